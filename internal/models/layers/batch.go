@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
 )
 
 // Batch is how the tokens of a graph are laid out. An architecture that asks it for all that
@@ -36,6 +37,23 @@ type Attention struct {
 	Scale float64
 	// Causal hides from a token those that follow it.
 	Causal bool
+	// Window, unless it is 0, hides the tokens that are so many positions away or more.
+	Window int
+	// SoftCap, unless it is 0, turns a scaled score s into SoftCap·tanh(s/SoftCap).
+	SoftCap float64
+	// Bias, if set, is [heads, 2·reach+1]. Each score gains the one at reach + key - query, or at the nearer end.
+	Bias Value
+}
+
+// amongSequences applies the attention to the inputs of an [ops.SequenceAttention], which lack only the bias.
+func (a Attention) amongSequences(m Module, paged bool, in ...Value) Value {
+	op := ops.SequenceAttention{
+		Scale: a.Scale, Causal: a.Causal, Window: a.Window, SoftCap: a.SoftCap, Biased: a.Bias != nil, Paged: paged,
+	}
+	if op.Biased {
+		in = append(in, a.Bias)
+	}
+	return m.joinHeads(m.Op(op, in...))
 }
 
 // UsualScale returns that of attention whose heads have some depth.

@@ -38,8 +38,7 @@ func (b Cached) Wanted(m Module, x Value) Value { return m.Op(ops.Gather{}, x, b
 func (b Cached) Attend(m Module, a Attention, q, k, v Value) Value {
 	keys := b.write(m, "keys", ops.WritePages{Keys: true}, k, Width(k), ops.PageLength)
 	values := b.write(m, "values", ops.WritePages{}, v, ops.PageLength, Width(v))
-	op := ops.SequenceAttention{Scale: a.Scale, Causal: a.Causal, Paged: true}
-	return m.joinHeads(m.Op(op, q, keys, values, b.offsets, b.keyOffsets, b.pages))
+	return a.amongSequences(m, true, q, keys, values, b.offsets, b.keyOffsets, b.pages)
 }
 
 // write adds a part of the cache, in which each head of a page has some rows and columns.

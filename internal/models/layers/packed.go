@@ -44,6 +44,5 @@ func (b Packed) RunningSums(m Module, x Value) Value {
 }
 
 func (b Packed) Attend(m Module, a Attention, q, k, v Value) Value {
-	op := ops.SequenceAttention{Scale: a.Scale, Causal: a.Causal}
-	return m.joinHeads(m.Op(op, q, k, v, b.offsets, b.offsets))
+	return a.amongSequences(m, false, q, k, v, b.offsets, b.offsets)
 }

@@ -41,28 +41,65 @@ func (Padded) First(m Module, x Value) Value { return m.At(x, 1, 0) }
 func (Padded) RunningSums(m Module, x Value) Value { return m.Op(ops.CumSum{}, x, ops.Int(1)) }
 
 func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
-	op := ops.Attention{Scale: a.Scale, Causal: a.Causal}
+	added := b.addedToScores(m, a, m.Dim(q, 1))
 	if headsOf(k) != headsOf(q) {
-		return b.attendInGroups(m, op, q, k, v)
+		return attendInGroups(m, a, q, k, v, added)
 	}
 	swap := func(x Value) Value { return m.Transpose(x, 0, 2, 1, 3) }
-	in := []Value{swap(q), swap(k), swap(v)}
-	if b.mask != nil {
-		in = append(in, b.mask)
+	return m.joinHeads(swap(a.dense(m, swap(q), swap(k), swap(v), added)))
+}
+
+// addedToScores returns the mask, the window and the bias as one term of rank 4, or nil if there is none of them.
+func (b Padded) addedToScores(m Module, a Attention, length Value) Value {
+	spellsCausal := a.Causal && a.SoftCap > 0
+	if a.Window == 0 && a.Bias == nil && !spellsCausal {
+		return b.mask
 	}
-	return m.joinHeads(swap(m.Op(op, in...)))
+	positions := m.UpTo(length)
+	distances := m.Sub(positions, m.Unsqueeze(positions, 1))
+	added := m.Unsqueeze(ops.Scalar(tensor.Float32, 0), 0, 1, 2, 3)
+	if a.Bias != nil {
+		last := Width(a.Bias) - 1
+		places := m.Op(ops.Min, m.Op(ops.Max, m.Add(distances, ops.Int(last/2)), ops.Int(0)), ops.Int(last))
+		added = m.Unsqueeze(m.Op(ops.Gather{Axis: 1}, a.Bias, places), 0)
+	}
+	added = m.Plus(added, b.mask)
+	// A token always sees itself, so these leave no row without a finite score.
+	hidden := ops.Scalar(tensor.Float32, math.Inf(-1))
+	if a.Window > 0 {
+		added = m.Where(m.Op(ops.Less, m.Apply(ops.Abs, distances), ops.Int(a.Window)), added, hidden)
+	}
+	if spellsCausal {
+		added = m.Where(m.Op(ops.LessOrEqual, distances, ops.Int(0)), added, hidden)
+	}
+	return added
+}
+
+// dense attends over the last two axes. The term that is added to the scores may be nil.
+func (a Attention) dense(m Module, q, k, v, added Value) Value {
+	if a.SoftCap > 0 {
+		scores := m.Op(ops.MatMul{TransposeB: true}, q, k)
+		capped := m.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: a.SoftCap, Beta: a.Scale / a.SoftCap}, scores)
+		return m.Op(ops.MatMul{}, m.Op(ops.Softmax{Axis: -1}, m.Plus(capped, added)), v)
+	}
+	in := []Value{q, k, v}
+	if added != nil {
+		in = append(in, added)
+	}
+	return m.Op(ops.Attention{Scale: a.Scale, Causal: a.Causal}, in...)
 }
 
 // attendInGroups broadcasts each head of keys and values over its group of query heads.
-func (b Padded) attendInGroups(m Module, op ops.Attention, q, k, v Value) Value {
+func attendInGroups(m Module, a Attention, q, k, v, added Value) Value {
 	groups := headsOf(k)
 	grouped := func(x Value) Value {
 		return m.Transpose(m.reshapeLast(x, 2, groups, headsOf(x)/groups, Width(x)), 0, 2, 3, 1, 4)
 	}
-	in := []Value{grouped(q), grouped(k), grouped(v)}
-	if b.mask != nil {
-		in = append(in, m.Unsqueeze(b.mask, 1))
+	if a.Bias != nil {
+		added = m.ReshapeTo(added, m.Dim(added, 0), ops.Ints(groups, headsOf(q)/groups), m.Dims(added, 2, 4))
+	} else if added != nil {
+		added = m.Unsqueeze(added, 1)
 	}
-	y := m.Transpose(m.Op(op, in...), 0, 3, 1, 2, 4)
+	y := m.Transpose(a.dense(m, grouped(q), grouped(k), grouped(v), added), 0, 3, 1, 2, 4)
 	return m.reshapeLast(y, 3, headsOf(q)*Width(v))
 }

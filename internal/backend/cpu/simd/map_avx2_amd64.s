@@ -660,7 +660,7 @@ DATA constants<>+5208(SB)/8, $0xbfd5555555555555
 GLOBL constants<>(SB), RODATA|NOPTR, $5216
 
 // func mapNegFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapNegFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -715,40 +715,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VXORPS  constants<>+64(SB), Y0, Y0
-	VXORPS  constants<>+64(SB), Y1, Y1
-	VXORPS  constants<>+64(SB), Y2, Y2
-	VXORPS  constants<>+64(SB), Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VXORPS     constants<>+64(SB), Y0, Y0
+	VXORPS     constants<>+64(SB), Y1, Y1
+	VXORPS     constants<>+64(SB), Y2, Y2
+	VXORPS     constants<>+64(SB), Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VXORPS  constants<>+64(SB), Y0, Y0
-	VXORPS  constants<>+64(SB), Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VXORPS     constants<>+64(SB), Y0, Y0
+	VXORPS     constants<>+64(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -792,7 +795,7 @@ skip2:
 	RET
 
 // func mapNegInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapNegInt32AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -847,46 +850,49 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBD  Y0, Y4, Y0
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBD  Y1, Y4, Y1
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBD  Y2, Y4, Y2
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBD  Y3, Y4, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBD     Y0, Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBD     Y1, Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBD     Y2, Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBD     Y3, Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBD  Y0, Y2, Y0
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBD  Y1, Y2, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBD     Y0, Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBD     Y1, Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -932,7 +938,7 @@ skip2:
 	RET
 
 // func mapNegInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapNegInt64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -987,46 +993,49 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBQ  Y0, Y4, Y0
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBQ  Y1, Y4, Y1
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBQ  Y2, Y4, Y2
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBQ  Y3, Y4, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBQ     Y0, Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBQ     Y1, Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBQ     Y2, Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBQ     Y3, Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBQ  Y0, Y2, Y0
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBQ  Y1, Y2, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBQ     Y0, Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBQ     Y1, Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1072,7 +1081,7 @@ skip2:
 	RET
 
 // func mapNegInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapNegInt8AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1127,46 +1136,49 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBB  Y0, Y4, Y0
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBB  Y1, Y4, Y1
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBB  Y2, Y4, Y2
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBB  Y3, Y4, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBB     Y0, Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBB     Y1, Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBB     Y2, Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBB     Y3, Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBB  Y0, Y2, Y0
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBB  Y1, Y2, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBB     Y0, Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBB     Y1, Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1212,7 +1224,7 @@ skip2:
 	RET
 
 // func mapAbsFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapAbsFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1267,40 +1279,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VANDPS  constants<>+96(SB), Y0, Y0
-	VANDPS  constants<>+96(SB), Y1, Y1
-	VANDPS  constants<>+96(SB), Y2, Y2
-	VANDPS  constants<>+96(SB), Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VANDPS     constants<>+96(SB), Y0, Y0
+	VANDPS     constants<>+96(SB), Y1, Y1
+	VANDPS     constants<>+96(SB), Y2, Y2
+	VANDPS     constants<>+96(SB), Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VANDPS  constants<>+96(SB), Y0, Y0
-	VANDPS  constants<>+96(SB), Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VANDPS     constants<>+96(SB), Y0, Y0
+	VANDPS     constants<>+96(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1344,7 +1359,7 @@ skip2:
 	RET
 
 // func mapAbsInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapAbsInt32AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1399,52 +1414,55 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBD  Y0, Y4, Y4
-	VMOVUPS constants<>+32(SB), Y5
-	VPSUBD  Y1, Y5, Y5
-	VMOVUPS constants<>+32(SB), Y6
-	VPSUBD  Y2, Y6, Y6
-	VMOVUPS constants<>+32(SB), Y7
-	VPSUBD  Y3, Y7, Y7
-	VPMAXSD Y4, Y0, Y0
-	VPMAXSD Y5, Y1, Y1
-	VPMAXSD Y6, Y2, Y2
-	VPMAXSD Y7, Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBD     Y0, Y4, Y4
+	VMOVUPS    constants<>+32(SB), Y5
+	VPSUBD     Y1, Y5, Y5
+	VMOVUPS    constants<>+32(SB), Y6
+	VPSUBD     Y2, Y6, Y6
+	VMOVUPS    constants<>+32(SB), Y7
+	VPSUBD     Y3, Y7, Y7
+	VPMAXSD    Y4, Y0, Y0
+	VPMAXSD    Y5, Y1, Y1
+	VPMAXSD    Y6, Y2, Y2
+	VPMAXSD    Y7, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBD  Y0, Y2, Y2
-	VMOVUPS constants<>+32(SB), Y3
-	VPSUBD  Y1, Y3, Y3
-	VPMAXSD Y2, Y0, Y0
-	VPMAXSD Y3, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBD     Y0, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y3
+	VPSUBD     Y1, Y3, Y3
+	VPMAXSD    Y2, Y0, Y0
+	VPMAXSD    Y3, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1492,7 +1510,7 @@ skip2:
 	RET
 
 // func mapAbsInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapAbsInt64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1547,58 +1565,61 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPSUBQ    Y0, Y4, Y4
-	VMOVUPS   constants<>+32(SB), Y5
-	VPSUBQ    Y1, Y5, Y5
-	VMOVUPS   constants<>+32(SB), Y6
-	VPSUBQ    Y2, Y6, Y6
-	VMOVUPS   constants<>+32(SB), Y7
-	VPSUBQ    Y3, Y7, Y7
-	VPCMPGTQ  Y4, Y0, Y8
-	VBLENDVPS Y8, Y0, Y4, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y1, Y5, Y1
-	VPCMPGTQ  Y6, Y2, Y4
-	VBLENDVPS Y4, Y2, Y6, Y2
-	VPCMPGTQ  Y7, Y3, Y4
-	VBLENDVPS Y4, Y3, Y7, Y3
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	VMOVUPS   Y2, 64(CX)(R8*4)
-	VMOVUPS   Y3, 96(CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VMOVUPS    constants<>+32(SB), Y5
+	VPSUBQ     Y1, Y5, Y5
+	VMOVUPS    constants<>+32(SB), Y6
+	VPSUBQ     Y2, Y6, Y6
+	VMOVUPS    constants<>+32(SB), Y7
+	VPSUBQ     Y3, Y7, Y7
+	VPCMPGTQ   Y4, Y0, Y8
+	VBLENDVPS  Y8, Y0, Y4, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y5, Y1
+	VPCMPGTQ   Y6, Y2, Y4
+	VBLENDVPS  Y4, Y2, Y6, Y2
+	VPCMPGTQ   Y7, Y3, Y4
+	VBLENDVPS  Y4, Y3, Y7, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPSUBQ    Y0, Y2, Y2
-	VMOVUPS   constants<>+32(SB), Y3
-	VPSUBQ    Y1, Y3, Y3
-	VPCMPGTQ  Y2, Y0, Y4
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VPCMPGTQ  Y3, Y1, Y2
-	VBLENDVPS Y2, Y1, Y3, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBQ     Y0, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y3
+	VPSUBQ     Y1, Y3, Y3
+	VPCMPGTQ   Y2, Y0, Y4
+	VBLENDVPS  Y4, Y0, Y2, Y0
+	VPCMPGTQ   Y3, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y3, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -1648,7 +1669,7 @@ skip2:
 	RET
 
 // func mapAbsInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapAbsInt8AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1703,52 +1724,55 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+32(SB), Y4
-	VPSUBB  Y0, Y4, Y4
-	VMOVUPS constants<>+32(SB), Y5
-	VPSUBB  Y1, Y5, Y5
-	VMOVUPS constants<>+32(SB), Y6
-	VPSUBB  Y2, Y6, Y6
-	VMOVUPS constants<>+32(SB), Y7
-	VPSUBB  Y3, Y7, Y7
-	VPMAXSB Y4, Y0, Y0
-	VPMAXSB Y5, Y1, Y1
-	VPMAXSB Y6, Y2, Y2
-	VPMAXSB Y7, Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPSUBB     Y0, Y4, Y4
+	VMOVUPS    constants<>+32(SB), Y5
+	VPSUBB     Y1, Y5, Y5
+	VMOVUPS    constants<>+32(SB), Y6
+	VPSUBB     Y2, Y6, Y6
+	VMOVUPS    constants<>+32(SB), Y7
+	VPSUBB     Y3, Y7, Y7
+	VPMAXSB    Y4, Y0, Y0
+	VPMAXSB    Y5, Y1, Y1
+	VPMAXSB    Y6, Y2, Y2
+	VPMAXSB    Y7, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+32(SB), Y2
-	VPSUBB  Y0, Y2, Y2
-	VMOVUPS constants<>+32(SB), Y3
-	VPSUBB  Y1, Y3, Y3
-	VPMAXSB Y2, Y0, Y0
-	VPMAXSB Y3, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPSUBB     Y0, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y3
+	VPSUBB     Y1, Y3, Y3
+	VPMAXSB    Y2, Y0, Y0
+	VPMAXSB    Y3, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1796,7 +1820,7 @@ skip2:
 	RET
 
 // func mapSquareFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSquareFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1851,40 +1875,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMULPD  Y0, Y0, Y0
-	VMULPD  Y1, Y1, Y1
-	VMULPD  Y2, Y2, Y2
-	VMULPD  Y3, Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMULPD     Y0, Y0, Y0
+	VMULPD     Y1, Y1, Y1
+	VMULPD     Y2, Y2, Y2
+	VMULPD     Y3, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMULPD  Y0, Y0, Y0
-	VMULPD  Y1, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMULPD     Y0, Y0, Y0
+	VMULPD     Y1, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -1928,7 +1955,7 @@ skip2:
 	RET
 
 // func mapSquareInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSquareInt32AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1983,40 +2010,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VPMULLD Y0, Y0, Y0
-	VPMULLD Y1, Y1, Y1
-	VPMULLD Y2, Y2, Y2
-	VPMULLD Y3, Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPMULLD    Y0, Y0, Y0
+	VPMULLD    Y1, Y1, Y1
+	VPMULLD    Y2, Y2, Y2
+	VPMULLD    Y3, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VPMULLD Y0, Y0, Y0
-	VPMULLD Y1, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPMULLD    Y0, Y0, Y0
+	VPMULLD    Y1, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -2060,7 +2090,7 @@ skip2:
 	RET
 
 // func mapSquareInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSquareInt64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2115,82 +2145,85 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VMOVUPS  64(DX)(R8*4), Y2
-	VMOVUPS  96(DX)(R8*4), Y3
-	VPSRLQ   $0x20, Y0, Y4
-	VPMULUDQ Y0, Y4, Y4
-	VPSRLQ   $0x20, Y0, Y5
-	VPMULUDQ Y0, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y0, Y0, Y0
-	VPADDQ   Y4, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPSRLQ   $0x20, Y1, Y5
-	VPMULUDQ Y1, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y1, Y1, Y1
-	VPADDQ   Y4, Y1, Y1
-	VPSRLQ   $0x20, Y2, Y4
-	VPMULUDQ Y2, Y4, Y4
-	VPSRLQ   $0x20, Y2, Y5
-	VPMULUDQ Y2, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y2, Y2, Y2
-	VPADDQ   Y4, Y2, Y2
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y3, Y4, Y4
-	VPSRLQ   $0x20, Y3, Y5
-	VPMULUDQ Y3, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y3, Y3, Y3
-	VPADDQ   Y4, Y3, Y3
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	VMOVUPS  Y2, 64(CX)(R8*4)
-	VMOVUPS  Y3, 96(CX)(R8*4)
-	ADDQ     $+32, DI
-	CMPQ     DI, BX
-	JLT      loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPSRLQ     $0x20, Y0, Y4
+	VPMULUDQ   Y0, Y4, Y4
+	VPSRLQ     $0x20, Y0, Y5
+	VPMULUDQ   Y0, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y0, Y0, Y0
+	VPADDQ     Y4, Y0, Y0
+	VPSRLQ     $0x20, Y1, Y4
+	VPMULUDQ   Y1, Y4, Y4
+	VPSRLQ     $0x20, Y1, Y5
+	VPMULUDQ   Y1, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y1, Y1, Y1
+	VPADDQ     Y4, Y1, Y1
+	VPSRLQ     $0x20, Y2, Y4
+	VPMULUDQ   Y2, Y4, Y4
+	VPSRLQ     $0x20, Y2, Y5
+	VPMULUDQ   Y2, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y2, Y2, Y2
+	VPADDQ     Y4, Y2, Y2
+	VPSRLQ     $0x20, Y3, Y4
+	VPMULUDQ   Y3, Y4, Y4
+	VPSRLQ     $0x20, Y3, Y5
+	VPMULUDQ   Y3, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y3, Y3, Y3
+	VPADDQ     Y4, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ     DI, 320(SP)
-	JGE      skip7
-	TESTB    $0x10, 320(SP)
-	JEQ      skip8
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VPSRLQ   $0x20, Y0, Y2
-	VPMULUDQ Y0, Y2, Y2
-	VPSRLQ   $0x20, Y0, Y3
-	VPMULUDQ Y0, Y3, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y0, Y0, Y0
-	VPADDQ   Y2, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y1, Y2, Y2
-	VPSRLQ   $0x20, Y1, Y3
-	VPMULUDQ Y1, Y3, Y3
-	VPADDQ   Y3, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y1, Y1, Y1
-	VPADDQ   Y2, Y1, Y1
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	ADDQ     $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPSRLQ     $0x20, Y0, Y2
+	VPMULUDQ   Y0, Y2, Y2
+	VPSRLQ     $0x20, Y0, Y3
+	VPMULUDQ   Y0, Y3, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPSLLQ     $0x20, Y2, Y2
+	VPMULUDQ   Y0, Y0, Y0
+	VPADDQ     Y2, Y0, Y0
+	VPSRLQ     $0x20, Y1, Y2
+	VPMULUDQ   Y1, Y2, Y2
+	VPSRLQ     $0x20, Y1, Y3
+	VPMULUDQ   Y1, Y3, Y3
+	VPADDQ     Y3, Y2, Y2
+	VPSLLQ     $0x20, Y2, Y2
+	VPMULUDQ   Y1, Y1, Y1
+	VPADDQ     Y2, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB    $0x08, 320(SP)
@@ -2248,7 +2281,7 @@ skip2:
 	RET
 
 // func mapSquareInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSquareInt8AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2303,82 +2336,85 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VPMULLW Y0, Y0, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y0, Y5
-	VPSRLW  $0x08, Y0, Y0
-	VPMULLW Y5, Y0, Y0
-	VPSLLW  $0x08, Y0, Y0
-	VORPS   Y4, Y0, Y0
-	VPMULLW Y1, Y1, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y1, Y5
-	VPSRLW  $0x08, Y1, Y1
-	VPMULLW Y5, Y1, Y1
-	VPSLLW  $0x08, Y1, Y1
-	VORPS   Y4, Y1, Y1
-	VPMULLW Y2, Y2, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y2, Y5
-	VPSRLW  $0x08, Y2, Y2
-	VPMULLW Y5, Y2, Y2
-	VPSLLW  $0x08, Y2, Y2
-	VORPS   Y4, Y2, Y2
-	VPMULLW Y3, Y3, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y3, Y5
-	VPSRLW  $0x08, Y3, Y3
-	VPMULLW Y5, Y3, Y3
-	VPSLLW  $0x08, Y3, Y3
-	VORPS   Y4, Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPMULLW    Y0, Y0, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y0, Y5
+	VPSRLW     $0x08, Y0, Y0
+	VPMULLW    Y5, Y0, Y0
+	VPSLLW     $0x08, Y0, Y0
+	VORPS      Y4, Y0, Y0
+	VPMULLW    Y1, Y1, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y1, Y5
+	VPSRLW     $0x08, Y1, Y1
+	VPMULLW    Y5, Y1, Y1
+	VPSLLW     $0x08, Y1, Y1
+	VORPS      Y4, Y1, Y1
+	VPMULLW    Y2, Y2, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y2, Y5
+	VPSRLW     $0x08, Y2, Y2
+	VPMULLW    Y5, Y2, Y2
+	VPSLLW     $0x08, Y2, Y2
+	VORPS      Y4, Y2, Y2
+	VPMULLW    Y3, Y3, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y3, Y5
+	VPSRLW     $0x08, Y3, Y3
+	VPMULLW    Y5, Y3, Y3
+	VPSLLW     $0x08, Y3, Y3
+	VORPS      Y4, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VPMULLW Y0, Y0, Y2
-	VPSLLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y0, Y3
-	VPSRLW  $0x08, Y0, Y0
-	VPMULLW Y3, Y0, Y0
-	VPSLLW  $0x08, Y0, Y0
-	VORPS   Y2, Y0, Y0
-	VPMULLW Y1, Y1, Y2
-	VPSLLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y1, Y3
-	VPSRLW  $0x08, Y1, Y1
-	VPMULLW Y3, Y1, Y1
-	VPSLLW  $0x08, Y1, Y1
-	VORPS   Y2, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPMULLW    Y0, Y0, Y2
+	VPSLLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y0, Y3
+	VPSRLW     $0x08, Y0, Y0
+	VPMULLW    Y3, Y0, Y0
+	VPSLLW     $0x08, Y0, Y0
+	VORPS      Y2, Y0, Y0
+	VPMULLW    Y1, Y1, Y2
+	VPSLLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y1, Y3
+	VPSRLW     $0x08, Y1, Y1
+	VPMULLW    Y3, Y1, Y1
+	VPSLLW     $0x08, Y1, Y1
+	VORPS      Y2, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -2436,7 +2472,7 @@ skip2:
 	RET
 
 // func mapSignFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSignFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2487,26 +2523,27 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VCMPPS    $0x11, constants<>+32(SB), Y0, Y2
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VCMPPS    $0x11, Y0, Y4, Y4
-	VMOVUPS   constants<>+32(SB), Y5
-	VCMPPS    $0x11, Y1, Y5, Y5
-	VBLENDVPS Y4, constants<>+160(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+160(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+128(SB), Y0, Y0
-	VBLENDVPS Y3, constants<>+128(SB), Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VCMPPS     $0x11, constants<>+32(SB), Y0, Y2
+	VCMPPS     $0x11, constants<>+32(SB), Y1, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VCMPPS     $0x11, Y0, Y4, Y4
+	VMOVUPS    constants<>+32(SB), Y5
+	VCMPPS     $0x11, Y1, Y5, Y5
+	VBLENDVPS  Y4, constants<>+160(SB), Y0, Y0
+	VBLENDVPS  Y5, constants<>+160(SB), Y1, Y1
+	VBLENDVPS  Y2, constants<>+128(SB), Y0, Y0
+	VBLENDVPS  Y3, constants<>+128(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ      DI, 192(SP)
@@ -2560,7 +2597,7 @@ skip2:
 	RET
 
 // func mapSignFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSignFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2611,26 +2648,27 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VCMPPD    $0x11, constants<>+32(SB), Y0, Y2
-	VCMPPD    $0x11, constants<>+32(SB), Y1, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VCMPPD    $0x11, Y0, Y4, Y4
-	VMOVUPS   constants<>+32(SB), Y5
-	VCMPPD    $0x11, Y1, Y5, Y5
-	VBLENDVPS Y4, constants<>+224(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+224(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+192(SB), Y0, Y0
-	VBLENDVPS Y3, constants<>+192(SB), Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VCMPPD     $0x11, constants<>+32(SB), Y0, Y2
+	VCMPPD     $0x11, constants<>+32(SB), Y1, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VCMPPD     $0x11, Y0, Y4, Y4
+	VMOVUPS    constants<>+32(SB), Y5
+	VCMPPD     $0x11, Y1, Y5, Y5
+	VBLENDVPS  Y4, constants<>+224(SB), Y0, Y0
+	VBLENDVPS  Y5, constants<>+224(SB), Y1, Y1
+	VBLENDVPS  Y2, constants<>+192(SB), Y0, Y0
+	VBLENDVPS  Y3, constants<>+192(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ      DI, 192(SP)
@@ -2684,7 +2722,7 @@ skip2:
 	RET
 
 // func mapSignInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSignInt32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2735,26 +2773,27 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPCMPGTD  Y0, Y2, Y2
-	VMOVUPS   constants<>+32(SB), Y3
-	VPCMPGTD  Y1, Y3, Y3
-	VPCMPGTD  constants<>+32(SB), Y0, Y4
-	VPCMPGTD  constants<>+32(SB), Y1, Y5
-	VBLENDVPS Y4, constants<>+256(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+256(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+0(SB), Y0, Y0
-	VBLENDVPS Y3, constants<>+0(SB), Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPCMPGTD   Y0, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y3
+	VPCMPGTD   Y1, Y3, Y3
+	VPCMPGTD   constants<>+32(SB), Y0, Y4
+	VPCMPGTD   constants<>+32(SB), Y1, Y5
+	VBLENDVPS  Y4, constants<>+256(SB), Y0, Y0
+	VBLENDVPS  Y5, constants<>+256(SB), Y1, Y1
+	VBLENDVPS  Y2, constants<>+0(SB), Y0, Y0
+	VBLENDVPS  Y3, constants<>+0(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ      DI, 192(SP)
@@ -2808,7 +2847,7 @@ skip2:
 	RET
 
 // func mapSignInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSignInt64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2859,26 +2898,27 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPCMPGTQ  Y0, Y2, Y2
-	VMOVUPS   constants<>+32(SB), Y3
-	VPCMPGTQ  Y1, Y3, Y3
-	VPCMPGTQ  constants<>+32(SB), Y0, Y4
-	VPCMPGTQ  constants<>+32(SB), Y1, Y5
-	VBLENDVPS Y4, constants<>+288(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+288(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+0(SB), Y0, Y0
-	VBLENDVPS Y3, constants<>+0(SB), Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPCMPGTQ   Y0, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y3
+	VPCMPGTQ   Y1, Y3, Y3
+	VPCMPGTQ   constants<>+32(SB), Y0, Y4
+	VPCMPGTQ   constants<>+32(SB), Y1, Y5
+	VBLENDVPS  Y4, constants<>+288(SB), Y0, Y0
+	VBLENDVPS  Y5, constants<>+288(SB), Y1, Y1
+	VBLENDVPS  Y2, constants<>+0(SB), Y0, Y0
+	VBLENDVPS  Y3, constants<>+0(SB), Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ      DI, 192(SP)
@@ -2932,7 +2972,7 @@ skip2:
 	RET
 
 // func mapFloorFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapFloorFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2987,40 +3027,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VMOVUPS  64(DX)(R8*4), Y2
-	VMOVUPS  96(DX)(R8*4), Y3
-	VROUNDPD $0x09, Y0, Y0
-	VROUNDPD $0x09, Y1, Y1
-	VROUNDPD $0x09, Y2, Y2
-	VROUNDPD $0x09, Y3, Y3
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	VMOVUPS  Y2, 64(CX)(R8*4)
-	VMOVUPS  Y3, 96(CX)(R8*4)
-	ADDQ     $+32, DI
-	CMPQ     DI, BX
-	JLT      loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VROUNDPD   $0x09, Y0, Y0
+	VROUNDPD   $0x09, Y1, Y1
+	VROUNDPD   $0x09, Y2, Y2
+	VROUNDPD   $0x09, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ     DI, 320(SP)
-	JGE      skip7
-	TESTB    $0x10, 320(SP)
-	JEQ      skip8
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VROUNDPD $0x09, Y0, Y0
-	VROUNDPD $0x09, Y1, Y1
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	ADDQ     $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VROUNDPD   $0x09, Y0, Y0
+	VROUNDPD   $0x09, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB    $0x08, 320(SP)
@@ -3064,7 +3107,7 @@ skip2:
 	RET
 
 // func mapCeilFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapCeilFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3119,40 +3162,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VMOVUPS  64(DX)(R8*4), Y2
-	VMOVUPS  96(DX)(R8*4), Y3
-	VROUNDPD $0x0a, Y0, Y0
-	VROUNDPD $0x0a, Y1, Y1
-	VROUNDPD $0x0a, Y2, Y2
-	VROUNDPD $0x0a, Y3, Y3
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	VMOVUPS  Y2, 64(CX)(R8*4)
-	VMOVUPS  Y3, 96(CX)(R8*4)
-	ADDQ     $+32, DI
-	CMPQ     DI, BX
-	JLT      loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VROUNDPD   $0x0a, Y0, Y0
+	VROUNDPD   $0x0a, Y1, Y1
+	VROUNDPD   $0x0a, Y2, Y2
+	VROUNDPD   $0x0a, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ     DI, 320(SP)
-	JGE      skip7
-	TESTB    $0x10, 320(SP)
-	JEQ      skip8
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VROUNDPD $0x0a, Y0, Y0
-	VROUNDPD $0x0a, Y1, Y1
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	ADDQ     $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VROUNDPD   $0x0a, Y0, Y0
+	VROUNDPD   $0x0a, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB    $0x08, 320(SP)
@@ -3196,7 +3242,7 @@ skip2:
 	RET
 
 // func mapRoundFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapRoundFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3251,40 +3297,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VMOVUPS  64(DX)(R8*4), Y2
-	VMOVUPS  96(DX)(R8*4), Y3
-	VROUNDPD $0x08, Y0, Y0
-	VROUNDPD $0x08, Y1, Y1
-	VROUNDPD $0x08, Y2, Y2
-	VROUNDPD $0x08, Y3, Y3
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	VMOVUPS  Y2, 64(CX)(R8*4)
-	VMOVUPS  Y3, 96(CX)(R8*4)
-	ADDQ     $+32, DI
-	CMPQ     DI, BX
-	JLT      loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VROUNDPD   $0x08, Y0, Y0
+	VROUNDPD   $0x08, Y1, Y1
+	VROUNDPD   $0x08, Y2, Y2
+	VROUNDPD   $0x08, Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ     DI, 320(SP)
-	JGE      skip7
-	TESTB    $0x10, 320(SP)
-	JEQ      skip8
-	MOVQ     DI, R8
-	ANDQ     16(SP), R8
-	VMOVUPS  (DX)(R8*4), Y0
-	VMOVUPS  32(DX)(R8*4), Y1
-	VROUNDPD $0x08, Y0, Y0
-	VROUNDPD $0x08, Y1, Y1
-	MOVQ     DI, R8
-	VMOVUPS  Y0, (CX)(R8*4)
-	VMOVUPS  Y1, 32(CX)(R8*4)
-	ADDQ     $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VROUNDPD   $0x08, Y0, Y0
+	VROUNDPD   $0x08, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB    $0x08, 320(SP)
@@ -3328,7 +3377,7 @@ skip2:
 	RET
 
 // func mapSqrtFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSqrtFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3383,40 +3432,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VSQRTPD Y0, Y0
-	VSQRTPD Y1, Y1
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VSQRTPD    Y0, Y0
+	VSQRTPD    Y1, Y1
+	VSQRTPD    Y2, Y2
+	VSQRTPD    Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VSQRTPD Y0, Y0
-	VSQRTPD Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VSQRTPD    Y0, Y0
+	VSQRTPD    Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -3460,7 +3512,7 @@ skip2:
 	RET
 
 // func mapReciprocalFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapReciprocalFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3515,46 +3567,49 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS 64(DX)(R8*4), Y2
-	VMOVUPS 96(DX)(R8*4), Y3
-	VMOVUPS constants<>+224(SB), Y4
-	VDIVPD  Y0, Y4, Y0
-	VMOVUPS constants<>+224(SB), Y4
-	VDIVPD  Y1, Y4, Y1
-	VMOVUPS constants<>+224(SB), Y4
-	VDIVPD  Y2, Y4, Y2
-	VMOVUPS constants<>+224(SB), Y4
-	VDIVPD  Y3, Y4, Y3
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	VMOVUPS Y2, 64(CX)(R8*4)
-	VMOVUPS Y3, 96(CX)(R8*4)
-	ADDQ    $+32, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VMOVUPS    constants<>+224(SB), Y4
+	VDIVPD     Y0, Y4, Y0
+	VMOVUPS    constants<>+224(SB), Y4
+	VDIVPD     Y1, Y4, Y1
+	VMOVUPS    constants<>+224(SB), Y4
+	VDIVPD     Y2, Y4, Y2
+	VMOVUPS    constants<>+224(SB), Y4
+	VDIVPD     Y3, Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 320(SP)
-	JGE     skip7
-	TESTB   $0x10, 320(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VMOVUPS constants<>+224(SB), Y2
-	VDIVPD  Y0, Y2, Y0
-	VMOVUPS constants<>+224(SB), Y2
-	VDIVPD  Y1, Y2, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    constants<>+224(SB), Y2
+	VDIVPD     Y0, Y2, Y0
+	VMOVUPS    constants<>+224(SB), Y2
+	VDIVPD     Y1, Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB   $0x08, 320(SP)
@@ -3600,7 +3655,7 @@ skip2:
 	RET
 
 // func mapAffineFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapAffineFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3657,6 +3712,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VMOVUPS      64(DX)(R8*4), Y2
@@ -3686,6 +3743,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -3744,7 +3802,7 @@ skip2:
 	RET
 
 // func mapClipFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapClipFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3801,6 +3859,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VMOVUPS      64(DX)(R8*4), Y2
@@ -3831,6 +3891,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -3892,7 +3953,7 @@ skip2:
 	RET
 
 // func mapLeakyReluFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapLeakyReluFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3945,6 +4006,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -4011,7 +4073,7 @@ skip2:
 	RET
 
 // func mapHardSigmoidFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapHardSigmoidFloat64AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4068,6 +4130,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VMOVUPS      64(DX)(R8*4), Y2
@@ -4113,6 +4177,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -4187,7 +4252,7 @@ skip2:
 	RET
 
 // func mapHardSwishFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapHardSwishFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4240,6 +4305,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -4322,7 +4388,7 @@ skip2:
 	RET
 
 // func mapThresholdedReluFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapThresholdedReluFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4375,6 +4441,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -4453,7 +4520,7 @@ skip2:
 	RET
 
 // func mapThresholdedReluFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapThresholdedReluFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4506,6 +4573,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Alpha+0(AX), Y2
@@ -4572,7 +4640,7 @@ skip2:
 	RET
 
 // func mapSoftsignFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSoftsignFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4623,22 +4691,23 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VANDPS  constants<>+320(SB), Y0, Y2
-	VANDPS  constants<>+320(SB), Y1, Y3
-	VADDPS  constants<>+160(SB), Y2, Y2
-	VADDPS  constants<>+160(SB), Y3, Y3
-	VDIVPS  Y2, Y0, Y0
-	VDIVPS  Y3, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VANDPS     constants<>+320(SB), Y0, Y2
+	VANDPS     constants<>+320(SB), Y1, Y3
+	VADDPS     constants<>+160(SB), Y2, Y2
+	VADDPS     constants<>+160(SB), Y3, Y3
+	VDIVPS     Y2, Y0, Y0
+	VDIVPS     Y3, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ    DI, 192(SP)
@@ -4688,7 +4757,7 @@ skip2:
 	RET
 
 // func mapSoftsignFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·mapSoftsignFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4739,22 +4808,23 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Y0
-	VMOVUPS 32(DX)(R8*4), Y1
-	VANDPS  constants<>+96(SB), Y0, Y2
-	VANDPS  constants<>+96(SB), Y1, Y3
-	VADDPD  constants<>+224(SB), Y2, Y2
-	VADDPD  constants<>+224(SB), Y3, Y3
-	VDIVPD  Y2, Y0, Y0
-	VDIVPD  Y3, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VANDPS     constants<>+96(SB), Y0, Y2
+	VANDPS     constants<>+96(SB), Y1, Y3
+	VADDPD     constants<>+224(SB), Y2, Y2
+	VADDPD     constants<>+224(SB), Y3, Y3
+	VDIVPD     Y2, Y0, Y0
+	VDIVPD     Y3, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
 	CMPQ    DI, 192(SP)
@@ -4804,7 +4874,7 @@ skip2:
 	RET
 
 // func mapExpFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapExpFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4857,6 +4927,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VMOVUPS     constants<>+352(SB), Y2
@@ -5240,7 +5311,7 @@ skip2:
 	RET
 
 // func mapTanhFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapTanhFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5293,6 +5364,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -5500,7 +5572,7 @@ skip2:
 	RET
 
 // func mapSigmoidFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSigmoidFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5553,6 +5625,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VXORPS      constants<>+64(SB), Y0, Y0
@@ -5776,7 +5849,7 @@ skip2:
 	RET
 
 // func mapSiluFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSiluFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5829,6 +5902,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VXORPS      constants<>+64(SB), Y0, Y2
@@ -6048,7 +6122,7 @@ skip2:
 	RET
 
 // func mapGeluTanhFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapGeluTanhFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6101,6 +6175,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VMULPD      Y0, Y0, Y2
@@ -6336,7 +6411,7 @@ skip2:
 	RET
 
 // func mapScaledTanhFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapScaledTanhFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6389,6 +6464,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Beta+0(AX), Y2
@@ -6594,7 +6670,7 @@ skip2:
 	RET
 
 // func mapScaledTanhFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapScaledTanhFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6647,6 +6723,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VPBROADCASTQ Map_Beta+0(AX), Y2
@@ -6868,7 +6945,7 @@ skip2:
 	RET
 
 // func mapEluFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapEluFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6921,6 +6998,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VMOVUPS      constants<>+2112(SB), Y2
@@ -7099,7 +7177,7 @@ skip2:
 	RET
 
 // func mapEluFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapEluFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7152,6 +7230,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VMOVUPS      constants<>+2144(SB), Y2
@@ -8226,7 +8305,7 @@ skip2:
 	RET
 
 // func mapSinFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSinFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8279,6 +8358,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y2
@@ -8470,7 +8550,7 @@ skip2:
 	RET
 
 // func mapSinFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSinFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8523,6 +8603,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -8754,7 +8835,7 @@ skip2:
 	RET
 
 // func mapCosFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapCosFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8807,6 +8888,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y0
@@ -8994,7 +9076,7 @@ skip2:
 	RET
 
 // func mapCosFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapCosFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9047,6 +9129,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y0
@@ -9274,7 +9357,7 @@ skip2:
 	RET
 
 // func mapTanFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapTanFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9327,6 +9410,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y2
@@ -9518,7 +9602,7 @@ skip2:
 	RET
 
 // func mapTanFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapTanFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9571,6 +9655,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -9802,7 +9887,7 @@ skip2:
 	RET
 
 // func mapAsinFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapAsinFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9855,6 +9940,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y2
@@ -10026,7 +10112,7 @@ skip2:
 	RET
 
 // func mapAsinFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapAsinFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10079,6 +10165,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -10306,7 +10393,7 @@ skip2:
 	RET
 
 // func mapAcosFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapAcosFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10359,6 +10446,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y2
@@ -10542,7 +10630,7 @@ skip2:
 	RET
 
 // func mapAcosFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapAcosFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10595,6 +10683,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -11166,7 +11255,7 @@ skip2:
 	RET
 
 // func mapSinhFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSinhFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11219,6 +11308,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y2
@@ -11382,7 +11472,7 @@ skip2:
 	RET
 
 // func mapSinhFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapSinhFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11435,6 +11525,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y2
@@ -11638,7 +11729,7 @@ skip2:
 	RET
 
 // func mapCoshFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapCoshFloat32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11691,6 +11782,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+320(SB), Y0, Y0
@@ -11874,7 +11966,7 @@ skip2:
 	RET
 
 // func mapCoshFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·mapCoshFloat64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11927,6 +12019,7 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Y0
 	VMOVUPS     32(DX)(R8*4), Y1
 	VANDPS      constants<>+96(SB), Y0, Y0

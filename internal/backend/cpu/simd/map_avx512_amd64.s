@@ -171,7 +171,7 @@ DATA constants<>+1024(SB)/8, $0xbfd5555555555555
 GLOBL constants<>(SB), RODATA|NOPTR, $1032
 
 // func mapNegFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapNegFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -227,6 +227,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -252,6 +256,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+4(SB), Z2
@@ -267,6 +273,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+4(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -279,6 +286,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+4(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -304,7 +312,7 @@ skip2:
 	RET
 
 // func mapNegInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapNegInt32AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -360,6 +368,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -385,6 +397,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -400,6 +414,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBD       Z0, Z1, Z0
@@ -412,6 +427,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBD       Z0, Z1, Z0
@@ -437,7 +453,7 @@ skip2:
 	RET
 
 // func mapNegInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapNegInt64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -493,6 +509,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -518,6 +538,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -533,6 +555,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBQ       Z0, Z1, Z0
@@ -545,6 +568,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBQ       Z0, Z1, Z0
@@ -570,7 +594,7 @@ skip2:
 	RET
 
 // func mapNegInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·mapNegInt8AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -626,6 +650,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -651,6 +679,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -666,6 +696,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBB       Z0, Z1, Z0
@@ -678,6 +709,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBB       Z0, Z1, Z0
@@ -703,7 +735,7 @@ skip2:
 	RET
 
 // func mapAbsFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAbsFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -759,6 +791,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -784,6 +820,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -799,6 +837,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -811,6 +850,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -836,7 +876,7 @@ skip2:
 	RET
 
 // func mapAbsInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapAbsInt32AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -892,6 +932,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -921,6 +965,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -938,6 +984,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBD       Z0, Z1, Z1
@@ -951,6 +998,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBD       Z0, Z1, Z1
@@ -977,7 +1025,7 @@ skip2:
 	RET
 
 // func mapAbsInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapAbsInt64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1033,6 +1081,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -1062,6 +1114,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -1079,6 +1133,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBQ       Z0, Z1, Z1
@@ -1092,6 +1147,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBQ       Z0, Z1, Z1
@@ -1118,7 +1174,7 @@ skip2:
 	RET
 
 // func mapAbsInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·mapAbsInt8AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1174,6 +1230,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -1203,6 +1263,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -1220,6 +1282,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBB       Z0, Z1, Z1
@@ -1233,6 +1296,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPSUBB       Z0, Z1, Z1
@@ -1259,7 +1323,7 @@ skip2:
 	RET
 
 // func mapSquareFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSquareFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1313,61 +1377,69 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	VMULPD  Z0, Z0, Z0
-	VMULPD  Z1, Z1, Z1
-	VMULPD  Z2, Z2, Z2
-	VMULPD  Z3, Z3, Z3
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	VMOVUPS Z2, 128(CX)(R8*4)
-	VMOVUPS Z3, 192(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VMULPD     Z0, Z0, Z0
+	VMULPD     Z1, Z1, Z1
+	VMULPD     Z2, Z2, Z2
+	VMULPD     Z3, Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMULPD  Z0, Z0, Z0
-	VMULPD  Z1, Z1, Z1
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMULPD     Z0, Z0, Z0
+	VMULPD     Z1, Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMULPD  Z0, Z0, Z0
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMULPD     Z0, Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VMULPD    Z0, Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VMULPD     Z0, Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -1388,7 +1460,7 @@ skip2:
 	RET
 
 // func mapSquareInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSquareInt32AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1442,61 +1514,69 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	VPMULLD Z0, Z0, Z0
-	VPMULLD Z1, Z1, Z1
-	VPMULLD Z2, Z2, Z2
-	VPMULLD Z3, Z3, Z3
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	VMOVUPS Z2, 128(CX)(R8*4)
-	VMOVUPS Z3, 192(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VPMULLD    Z0, Z0, Z0
+	VPMULLD    Z1, Z1, Z1
+	VPMULLD    Z2, Z2, Z2
+	VPMULLD    Z3, Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VPMULLD Z0, Z0, Z0
-	VPMULLD Z1, Z1, Z1
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VPMULLD    Z0, Z0, Z0
+	VPMULLD    Z1, Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VPMULLD Z0, Z0, Z0
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VPMULLD    Z0, Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VPMULLD   Z0, Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VPMULLD    Z0, Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -1517,7 +1597,7 @@ skip2:
 	RET
 
 // func mapSquareInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSquareInt64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1571,61 +1651,69 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	VPMULLQ Z0, Z0, Z0
-	VPMULLQ Z1, Z1, Z1
-	VPMULLQ Z2, Z2, Z2
-	VPMULLQ Z3, Z3, Z3
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	VMOVUPS Z2, 128(CX)(R8*4)
-	VMOVUPS Z3, 192(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VPMULLQ    Z0, Z0, Z0
+	VPMULLQ    Z1, Z1, Z1
+	VPMULLQ    Z2, Z2, Z2
+	VPMULLQ    Z3, Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VPMULLQ Z0, Z0, Z0
-	VPMULLQ Z1, Z1, Z1
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VPMULLQ    Z0, Z0, Z0
+	VPMULLQ    Z1, Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VPMULLQ Z0, Z0, Z0
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VPMULLQ    Z0, Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VPMULLQ   Z0, Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VPMULLQ    Z0, Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -1646,7 +1734,7 @@ skip2:
 	RET
 
 // func mapSquareInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSquareInt8AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1700,117 +1788,125 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	VPMULLW Z0, Z0, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z0, Z5
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z5, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z4, Z0, Z0
-	VPMULLW Z1, Z1, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z1, Z5
-	VPSRLW  $0x08, Z1, Z1
-	VPMULLW Z5, Z1, Z1
-	VPSLLW  $0x08, Z1, Z1
-	VORPS   Z4, Z1, Z1
-	VPMULLW Z2, Z2, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z2, Z5
-	VPSRLW  $0x08, Z2, Z2
-	VPMULLW Z5, Z2, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VORPS   Z4, Z2, Z2
-	VPMULLW Z3, Z3, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z3, Z5
-	VPSRLW  $0x08, Z3, Z3
-	VPMULLW Z5, Z3, Z3
-	VPSLLW  $0x08, Z3, Z3
-	VORPS   Z4, Z3, Z3
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	VMOVUPS Z2, 128(CX)(R8*4)
-	VMOVUPS Z3, 192(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VPMULLW    Z0, Z0, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z0, Z5
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z5, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z4, Z0, Z0
+	VPMULLW    Z1, Z1, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z1, Z5
+	VPSRLW     $0x08, Z1, Z1
+	VPMULLW    Z5, Z1, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VORPS      Z4, Z1, Z1
+	VPMULLW    Z2, Z2, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z2, Z5
+	VPSRLW     $0x08, Z2, Z2
+	VPMULLW    Z5, Z2, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VORPS      Z4, Z2, Z2
+	VPMULLW    Z3, Z3, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z3, Z5
+	VPSRLW     $0x08, Z3, Z3
+	VPMULLW    Z5, Z3, Z3
+	VPSLLW     $0x08, Z3, Z3
+	VORPS      Z4, Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VPMULLW Z0, Z0, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z0, Z3
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z3, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z2, Z0, Z0
-	VPMULLW Z1, Z1, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z1, Z3
-	VPSRLW  $0x08, Z1, Z1
-	VPMULLW Z3, Z1, Z1
-	VPSLLW  $0x08, Z1, Z1
-	VORPS   Z2, Z1, Z1
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VPMULLW    Z0, Z0, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z0, Z3
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z3, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z2, Z0, Z0
+	VPMULLW    Z1, Z1, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z1, Z3
+	VPSRLW     $0x08, Z1, Z1
+	VPMULLW    Z3, Z1, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VORPS      Z2, Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VPMULLW Z0, Z0, Z1
-	VPSLLW  $0x08, Z1, Z1
-	VPSRLW  $0x08, Z1, Z1
-	VPSRLW  $0x08, Z0, Z2
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z2, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z1, Z0, Z0
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VPMULLW    Z0, Z0, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z0, Z2
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z2, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z1, Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VPMULLW   Z0, Z0, Z1
-	VPSLLW    $0x08, Z1, Z1
-	VPSRLW    $0x08, Z1, Z1
-	VPSRLW    $0x08, Z0, Z2
-	VPSRLW    $0x08, Z0, Z0
-	VPMULLW   Z2, Z0, Z0
-	VPSLLW    $0x08, Z0, Z0
-	VORPS     Z1, Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VPMULLW    Z0, Z0, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z0, Z2
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z2, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z1, Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -1831,7 +1927,7 @@ skip2:
 	RET
 
 // func mapSignFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSignFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1883,6 +1979,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -1911,6 +2009,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K2
@@ -1929,6 +2028,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z0, K2
@@ -1960,7 +2060,7 @@ skip2:
 	RET
 
 // func mapSignFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSignFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2012,6 +2112,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -2040,6 +2142,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K2
@@ -2058,6 +2161,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VCMPPD       $0x11, Z1, Z0, K2
@@ -2089,7 +2193,7 @@ skip2:
 	RET
 
 // func mapSignInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSignInt32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2141,6 +2245,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -2169,6 +2275,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPD       $0x01, Z1, Z0, K2
@@ -2187,6 +2294,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPD       $0x01, Z1, Z0, K2
@@ -2218,7 +2326,7 @@ skip2:
 	RET
 
 // func mapSignInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSignInt64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2270,6 +2378,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -2298,6 +2408,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPQ       $0x01, Z1, Z0, K2
@@ -2316,6 +2427,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPQ       $0x01, Z1, Z0, K2
@@ -2347,7 +2459,7 @@ skip2:
 	RET
 
 // func mapFloorFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapFloorFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2403,6 +2515,10 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
+	PREFETCHT0  2176(DX)(R8*4)
+	PREFETCHT0  2240(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VMOVUPS     128(DX)(R8*4), Z2
@@ -2427,6 +2543,8 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VRNDSCALEPD $0x09, Z0, Z0
@@ -2441,6 +2559,7 @@ skip8:
 	JEQ         skip9
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	MOVQ        DI, R8
@@ -2452,6 +2571,7 @@ skip9:
 	JEQ         skip10
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS.Z   (DX)(R8*4), K1, Z0
 	VRNDSCALEPD $0x09, Z0, Z0
 	MOVQ        DI, DX
@@ -2476,7 +2596,7 @@ skip2:
 	RET
 
 // func mapCeilFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapCeilFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2532,6 +2652,10 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
+	PREFETCHT0  2176(DX)(R8*4)
+	PREFETCHT0  2240(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VMOVUPS     128(DX)(R8*4), Z2
@@ -2556,6 +2680,8 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VRNDSCALEPD $0x0a, Z0, Z0
@@ -2570,6 +2696,7 @@ skip8:
 	JEQ         skip9
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	MOVQ        DI, R8
@@ -2581,6 +2708,7 @@ skip9:
 	JEQ         skip10
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS.Z   (DX)(R8*4), K1, Z0
 	VRNDSCALEPD $0x0a, Z0, Z0
 	MOVQ        DI, DX
@@ -2605,7 +2733,7 @@ skip2:
 	RET
 
 // func mapRoundFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapRoundFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2661,6 +2789,10 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
+	PREFETCHT0  2176(DX)(R8*4)
+	PREFETCHT0  2240(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VMOVUPS     128(DX)(R8*4), Z2
@@ -2685,6 +2817,8 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
+	PREFETCHT0  2112(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VMOVUPS     64(DX)(R8*4), Z1
 	VRNDSCALEPD $0x08, Z0, Z0
@@ -2699,6 +2833,7 @@ skip8:
 	JEQ         skip9
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS     (DX)(R8*4), Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	MOVQ        DI, R8
@@ -2710,6 +2845,7 @@ skip9:
 	JEQ         skip10
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*4)
 	VMOVUPS.Z   (DX)(R8*4), K1, Z0
 	VRNDSCALEPD $0x08, Z0, Z0
 	MOVQ        DI, DX
@@ -2734,7 +2870,7 @@ skip2:
 	RET
 
 // func mapSqrtFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapSqrtFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2788,61 +2924,69 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	VSQRTPD Z0, Z0
-	VSQRTPD Z1, Z1
-	VSQRTPD Z2, Z2
-	VSQRTPD Z3, Z3
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	VMOVUPS Z2, 128(CX)(R8*4)
-	VMOVUPS Z3, 192(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VSQRTPD    Z0, Z0
+	VSQRTPD    Z1, Z1
+	VSQRTPD    Z2, Z2
+	VSQRTPD    Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VSQRTPD Z0, Z0
-	VSQRTPD Z1, Z1
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	VMOVUPS Z1, 64(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VSQRTPD    Z0, Z0
+	VSQRTPD    Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VSQRTPD Z0, Z0
-	MOVQ    DI, R8
-	VMOVUPS Z0, (CX)(R8*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VSQRTPD    Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VSQRTPD   Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VSQRTPD    Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -2863,7 +3007,7 @@ skip2:
 	RET
 
 // func mapReciprocalFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapReciprocalFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2919,6 +3063,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -2944,6 +3092,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+36(SB), Z2
@@ -2959,6 +3109,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -2971,6 +3122,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -2996,7 +3148,7 @@ skip2:
 	RET
 
 // func mapAffineFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapAffineFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3052,6 +3204,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -3081,6 +3237,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3098,6 +3256,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3111,6 +3270,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3137,7 +3297,7 @@ skip2:
 	RET
 
 // func mapClipFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapClipFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3193,6 +3353,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -3223,6 +3387,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3241,6 +3407,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3255,6 +3422,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3282,7 +3450,7 @@ skip2:
 	RET
 
 // func mapLeakyReluFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapLeakyReluFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3334,6 +3502,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3358,6 +3528,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -3373,6 +3544,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -3401,7 +3573,7 @@ skip2:
 	RET
 
 // func mapHardSigmoidFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapHardSigmoidFloat64AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3457,6 +3629,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -3496,6 +3672,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3519,6 +3697,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3536,6 +3715,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3566,7 +3746,7 @@ skip2:
 	RET
 
 // func mapHardSwishFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapHardSwishFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3618,6 +3798,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3647,6 +3829,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3665,6 +3848,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -3696,7 +3880,7 @@ skip2:
 	RET
 
 // func mapThresholdedReluFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapThresholdedReluFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3748,6 +3932,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3776,6 +3962,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -3794,6 +3981,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -3825,7 +4013,7 @@ skip2:
 	RET
 
 // func mapThresholdedReluFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapThresholdedReluFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3877,6 +4065,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Alpha+0(AX), Z2
@@ -3901,6 +4091,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VCMPPD       $0x11, Z0, Z1, K2
@@ -3915,6 +4106,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Alpha+0(AX), Z1
 	VCMPPD       $0x11, Z0, Z1, K2
@@ -3942,7 +4134,7 @@ skip2:
 	RET
 
 // func mapSoftsignFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSoftsignFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3994,6 +4186,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -4018,6 +4212,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4033,6 +4228,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4061,7 +4257,7 @@ skip2:
 	RET
 
 // func mapSoftsignFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSoftsignFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4113,6 +4309,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -4137,6 +4335,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4152,6 +4351,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4180,7 +4380,7 @@ skip2:
 	RET
 
 // func mapExpFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapExpFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4232,6 +4432,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+64(SB), Z2
@@ -4327,6 +4529,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+64(SB), Z1
 	VPBROADCASTQ constants<>+72(SB), Z2
@@ -4380,6 +4583,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+64(SB), Z1
 	VPBROADCASTQ constants<>+72(SB), Z2
@@ -4446,7 +4650,7 @@ skip2:
 	RET
 
 // func mapLogFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapLogFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4496,6 +4700,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPBROADCASTQ constants<>+200(SB), Z2
@@ -4573,6 +4778,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPBROADCASTQ constants<>+200(SB), Z2
@@ -4659,7 +4865,7 @@ skip2:
 	RET
 
 // func mapTanhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapTanhFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4711,6 +4917,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -4811,6 +5019,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4868,6 +5077,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -4938,7 +5148,7 @@ skip2:
 	RET
 
 // func mapSigmoidFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSigmoidFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4990,6 +5200,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+36(SB), Z2
@@ -5094,6 +5306,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VPBROADCASTQ constants<>+4(SB), Z2
@@ -5153,6 +5366,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VPBROADCASTQ constants<>+4(SB), Z2
@@ -5225,7 +5439,7 @@ skip2:
 	RET
 
 // func mapSiluFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSiluFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5277,6 +5491,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+4(SB), Z2
@@ -5380,6 +5596,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+4(SB), Z1
 	VXORPS       Z1, Z0, Z1
@@ -5438,6 +5655,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+4(SB), Z1
 	VXORPS       Z1, Z0, Z1
@@ -5509,7 +5727,7 @@ skip2:
 	RET
 
 // func mapGeluTanhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapGeluTanhFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5561,6 +5779,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMULPD       Z0, Z0, Z2
@@ -5673,6 +5893,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMULPD       Z0, Z0, Z1
 	VPBROADCASTQ constants<>+384(SB), Z2
@@ -5736,6 +5957,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VMULPD       Z0, Z0, Z1
 	VPBROADCASTQ constants<>+384(SB), Z2
@@ -5812,7 +6034,7 @@ skip2:
 	RET
 
 // func mapScaledTanhFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapScaledTanhFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5864,6 +6086,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -5958,6 +6182,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Beta+0(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -6017,6 +6242,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Beta+0(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -6089,7 +6315,7 @@ skip2:
 	RET
 
 // func mapScaledTanhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapScaledTanhFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6141,6 +6367,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ Map_Beta+0(AX), Z2
@@ -6247,6 +6475,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ Map_Beta+0(AX), Z1
 	VMULPD       Z1, Z0, Z0
@@ -6308,6 +6537,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ Map_Beta+0(AX), Z1
 	VMULPD       Z1, Z0, Z0
@@ -6382,7 +6612,7 @@ skip2:
 	RET
 
 // func mapEluFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapEluFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6434,6 +6664,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+452(SB), Z2
@@ -6514,6 +6746,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+452(SB), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -6563,6 +6796,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+452(SB), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -6625,7 +6859,7 @@ skip2:
 	RET
 
 // func mapEluFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·mapEluFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6677,6 +6911,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+456(SB), Z2
@@ -6773,6 +7009,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+456(SB), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -6828,6 +7065,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+456(SB), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -6896,7 +7134,7 @@ skip2:
 	RET
 
 // func mapSoftplusFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSoftplusFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6946,6 +7184,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -7064,6 +7303,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -7191,7 +7431,7 @@ skip2:
 	RET
 
 // func mapSoftplusFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSoftplusFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7241,6 +7481,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -7377,6 +7618,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -7522,7 +7764,7 @@ skip2:
 	RET
 
 // func mapLog1pFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapLog1pFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7572,6 +7814,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+24(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -7650,6 +7893,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+24(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -7737,7 +7981,7 @@ skip2:
 	RET
 
 // func mapLog1pFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapLog1pFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7787,6 +8031,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -7873,6 +8118,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+36(SB), Z1
 	VADDPD       Z1, Z0, Z1
@@ -7968,7 +8214,7 @@ skip2:
 	RET
 
 // func mapSinFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSinFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8020,6 +8266,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -8115,6 +8363,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -8170,6 +8419,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -8238,7 +8488,7 @@ skip2:
 	RET
 
 // func mapSinFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSinFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8290,6 +8540,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -8405,6 +8657,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -8470,6 +8723,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -8548,7 +8802,7 @@ skip2:
 	RET
 
 // func mapCosFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapCosFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8600,6 +8854,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -8693,6 +8949,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -8747,6 +9004,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -8814,7 +9072,7 @@ skip2:
 	RET
 
 // func mapCosFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapCosFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8866,6 +9124,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -8979,6 +9239,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -9043,6 +9304,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -9120,7 +9382,7 @@ skip2:
 	RET
 
 // func mapTanFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapTanFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9172,6 +9434,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -9268,6 +9532,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9323,6 +9588,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9391,7 +9657,7 @@ skip2:
 	RET
 
 // func mapTanFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapTanFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9443,6 +9709,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -9559,6 +9827,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9625,6 +9894,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9704,7 +9974,7 @@ skip2:
 	RET
 
 // func mapAsinFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAsinFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9756,6 +10026,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -9838,6 +10110,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9885,6 +10158,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -9945,7 +10219,7 @@ skip2:
 	RET
 
 // func mapAsinFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAsinFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9997,6 +10271,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -10107,6 +10383,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10168,6 +10445,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10242,7 +10520,7 @@ skip2:
 	RET
 
 // func mapAcosFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAcosFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10294,6 +10572,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -10388,6 +10668,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10442,6 +10723,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10509,7 +10791,7 @@ skip2:
 	RET
 
 // func mapAcosFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAcosFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10561,6 +10843,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -10683,6 +10967,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10751,6 +11036,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10832,7 +11118,7 @@ skip2:
 	RET
 
 // func mapAtanFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAtanFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10882,6 +11168,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -10937,6 +11224,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11001,7 +11289,7 @@ skip2:
 	RET
 
 // func mapAtanFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAtanFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11051,6 +11339,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11118,6 +11407,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11194,7 +11484,7 @@ skip2:
 	RET
 
 // func mapSinhFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSinhFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11246,6 +11536,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -11326,6 +11618,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11373,6 +11666,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11433,7 +11727,7 @@ skip2:
 	RET
 
 // func mapSinhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapSinhFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11485,6 +11779,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -11585,6 +11881,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11642,6 +11939,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -11712,7 +12010,7 @@ skip2:
 	RET
 
 // func mapCoshFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapCoshFloat32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11764,6 +12062,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+60(SB), Z2
@@ -11848,6 +12148,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -11897,6 +12198,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -11959,7 +12261,7 @@ skip2:
 	RET
 
 // func mapCoshFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapCoshFloat64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12011,6 +12313,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VPBROADCASTQ constants<>+12(SB), Z2
@@ -12115,6 +12419,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -12174,6 +12479,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -12246,7 +12552,7 @@ skip2:
 	RET
 
 // func mapAsinhFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAsinhFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12296,6 +12602,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS constants<>+24(SB), Z2
@@ -12387,6 +12694,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS constants<>+24(SB), Z2
@@ -12487,7 +12795,7 @@ skip2:
 	RET
 
 // func mapAsinhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAsinhFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12537,6 +12845,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMULPD       Z0, Z0, Z1
 	VPBROADCASTQ constants<>+36(SB), Z2
@@ -12636,6 +12945,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VMULPD       Z0, Z0, Z1
 	VPBROADCASTQ constants<>+36(SB), Z2
@@ -12744,7 +13054,7 @@ skip2:
 	RET
 
 // func mapAcoshFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAcoshFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12794,6 +13104,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -12880,6 +13191,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
@@ -12975,7 +13287,7 @@ skip2:
 	RET
 
 // func mapAcoshFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAcoshFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13025,6 +13337,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -13119,6 +13432,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VMAXPD       Z0, Z1, Z0
@@ -13222,7 +13536,7 @@ skip2:
 	RET
 
 // func mapAtanhFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAtanhFloat32AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13272,6 +13586,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -13361,6 +13676,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+60(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -13459,7 +13775,7 @@ skip2:
 	RET
 
 // func mapAtanhFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·mapAtanhFloat64AVX512(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13509,6 +13825,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -13606,6 +13923,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VPBROADCASTQ constants<>+12(SB), Z1
 	VANDPS       Z1, Z0, Z1

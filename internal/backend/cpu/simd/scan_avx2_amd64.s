@@ -56,7 +56,7 @@ DATA constants<>+376(SB)/8, $0x7f7f7f7f7f7f7f7f
 GLOBL constants<>(SB), RODATA|NOPTR, $384
 
 // func totalAddFloat32AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalAddFloat32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -90,28 +90,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	VADDPS  Y6, Y2, Y2
-	VADDPS  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VADDPS     Y4, Y0, Y0
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y6, Y2, Y2
+	VADDPS     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VADDPS     Y4, Y0, Y0
+	VADDPS     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -153,7 +156,7 @@ skip1:
 	RET
 
 // func totalMaxFloat32AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalMaxFloat32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -187,52 +190,55 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VMAXPS  Y4, Y0, Y8
-	VMAXPS  Y0, Y4, Y0
-	VXORPS  Y8, Y0, Y0
-	VORPS   Y0, Y8, Y4
-	VSUBPS  Y0, Y4, Y0
-	VMAXPS  Y5, Y1, Y4
-	VMAXPS  Y1, Y5, Y1
-	VXORPS  Y4, Y1, Y1
-	VORPS   Y1, Y4, Y4
-	VSUBPS  Y1, Y4, Y1
-	VMAXPS  Y6, Y2, Y4
-	VMAXPS  Y2, Y6, Y2
-	VXORPS  Y4, Y2, Y2
-	VORPS   Y2, Y4, Y4
-	VSUBPS  Y2, Y4, Y2
-	VMAXPS  Y7, Y3, Y4
-	VMAXPS  Y3, Y7, Y3
-	VXORPS  Y4, Y3, Y3
-	VORPS   Y3, Y4, Y4
-	VSUBPS  Y3, Y4, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VMAXPS     Y4, Y0, Y8
+	VMAXPS     Y0, Y4, Y0
+	VXORPS     Y8, Y0, Y0
+	VORPS      Y0, Y8, Y4
+	VSUBPS     Y0, Y4, Y0
+	VMAXPS     Y5, Y1, Y4
+	VMAXPS     Y1, Y5, Y1
+	VXORPS     Y4, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VSUBPS     Y1, Y4, Y1
+	VMAXPS     Y6, Y2, Y4
+	VMAXPS     Y2, Y6, Y2
+	VXORPS     Y4, Y2, Y2
+	VORPS      Y2, Y4, Y4
+	VSUBPS     Y2, Y4, Y2
+	VMAXPS     Y7, Y3, Y4
+	VMAXPS     Y3, Y7, Y3
+	VXORPS     Y4, Y3, Y3
+	VORPS      Y3, Y4, Y4
+	VSUBPS     Y3, Y4, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMAXPS  Y4, Y0, Y6
-	VMAXPS  Y0, Y4, Y0
-	VXORPS  Y6, Y0, Y0
-	VORPS   Y0, Y6, Y4
-	VSUBPS  Y0, Y4, Y0
-	VMAXPS  Y5, Y1, Y4
-	VMAXPS  Y1, Y5, Y1
-	VXORPS  Y4, Y1, Y1
-	VORPS   Y1, Y4, Y4
-	VSUBPS  Y1, Y4, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMAXPS     Y4, Y0, Y6
+	VMAXPS     Y0, Y4, Y0
+	VXORPS     Y6, Y0, Y0
+	VORPS      Y0, Y6, Y4
+	VSUBPS     Y0, Y4, Y0
+	VMAXPS     Y5, Y1, Y4
+	VMAXPS     Y1, Y5, Y1
+	VXORPS     Y4, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VSUBPS     Y1, Y4, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -306,7 +312,7 @@ skip1:
 	RET
 
 // func totalMinFloat32AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalMinFloat32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -340,40 +346,43 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VMINPS  Y4, Y0, Y8
-	VMINPS  Y0, Y4, Y0
-	VORPS   Y8, Y0, Y0
-	VMINPS  Y5, Y1, Y4
-	VMINPS  Y1, Y5, Y1
-	VORPS   Y4, Y1, Y1
-	VMINPS  Y6, Y2, Y4
-	VMINPS  Y2, Y6, Y2
-	VORPS   Y4, Y2, Y2
-	VMINPS  Y7, Y3, Y4
-	VMINPS  Y3, Y7, Y3
-	VORPS   Y4, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VMINPS     Y4, Y0, Y8
+	VMINPS     Y0, Y4, Y0
+	VORPS      Y8, Y0, Y0
+	VMINPS     Y5, Y1, Y4
+	VMINPS     Y1, Y5, Y1
+	VORPS      Y4, Y1, Y1
+	VMINPS     Y6, Y2, Y4
+	VMINPS     Y2, Y6, Y2
+	VORPS      Y4, Y2, Y2
+	VMINPS     Y7, Y3, Y4
+	VMINPS     Y3, Y7, Y3
+	VORPS      Y4, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMINPS  Y4, Y0, Y6
-	VMINPS  Y0, Y4, Y0
-	VORPS   Y6, Y0, Y0
-	VMINPS  Y5, Y1, Y4
-	VMINPS  Y1, Y5, Y1
-	VORPS   Y4, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMINPS     Y4, Y0, Y6
+	VMINPS     Y0, Y4, Y0
+	VORPS      Y6, Y0, Y0
+	VMINPS     Y5, Y1, Y4
+	VMINPS     Y1, Y5, Y1
+	VORPS      Y4, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -625,7 +634,7 @@ found4:
 	RET
 
 // func totalAddFloat64AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalAddFloat64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -659,28 +668,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VADDPD  Y4, Y0, Y0
-	VADDPD  Y5, Y1, Y1
-	VADDPD  Y6, Y2, Y2
-	VADDPD  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VADDPD     Y4, Y0, Y0
+	VADDPD     Y5, Y1, Y1
+	VADDPD     Y6, Y2, Y2
+	VADDPD     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VADDPD  Y4, Y0, Y0
-	VADDPD  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VADDPD     Y4, Y0, Y0
+	VADDPD     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -720,7 +732,7 @@ skip1:
 	RET
 
 // func totalMaxFloat64AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalMaxFloat64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -754,52 +766,55 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VMAXPD  Y4, Y0, Y8
-	VMAXPD  Y0, Y4, Y0
-	VXORPS  Y8, Y0, Y0
-	VORPS   Y0, Y8, Y4
-	VSUBPD  Y0, Y4, Y0
-	VMAXPD  Y5, Y1, Y4
-	VMAXPD  Y1, Y5, Y1
-	VXORPS  Y4, Y1, Y1
-	VORPS   Y1, Y4, Y4
-	VSUBPD  Y1, Y4, Y1
-	VMAXPD  Y6, Y2, Y4
-	VMAXPD  Y2, Y6, Y2
-	VXORPS  Y4, Y2, Y2
-	VORPS   Y2, Y4, Y4
-	VSUBPD  Y2, Y4, Y2
-	VMAXPD  Y7, Y3, Y4
-	VMAXPD  Y3, Y7, Y3
-	VXORPS  Y4, Y3, Y3
-	VORPS   Y3, Y4, Y4
-	VSUBPD  Y3, Y4, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VMAXPD     Y4, Y0, Y8
+	VMAXPD     Y0, Y4, Y0
+	VXORPS     Y8, Y0, Y0
+	VORPS      Y0, Y8, Y4
+	VSUBPD     Y0, Y4, Y0
+	VMAXPD     Y5, Y1, Y4
+	VMAXPD     Y1, Y5, Y1
+	VXORPS     Y4, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VSUBPD     Y1, Y4, Y1
+	VMAXPD     Y6, Y2, Y4
+	VMAXPD     Y2, Y6, Y2
+	VXORPS     Y4, Y2, Y2
+	VORPS      Y2, Y4, Y4
+	VSUBPD     Y2, Y4, Y2
+	VMAXPD     Y7, Y3, Y4
+	VMAXPD     Y3, Y7, Y3
+	VXORPS     Y4, Y3, Y3
+	VORPS      Y3, Y4, Y4
+	VSUBPD     Y3, Y4, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMAXPD  Y4, Y0, Y6
-	VMAXPD  Y0, Y4, Y0
-	VXORPS  Y6, Y0, Y0
-	VORPS   Y0, Y6, Y4
-	VSUBPD  Y0, Y4, Y0
-	VMAXPD  Y5, Y1, Y4
-	VMAXPD  Y1, Y5, Y1
-	VXORPS  Y4, Y1, Y1
-	VORPS   Y1, Y4, Y4
-	VSUBPD  Y1, Y4, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMAXPD     Y4, Y0, Y6
+	VMAXPD     Y0, Y4, Y0
+	VXORPS     Y6, Y0, Y0
+	VORPS      Y0, Y6, Y4
+	VSUBPD     Y0, Y4, Y0
+	VMAXPD     Y5, Y1, Y4
+	VMAXPD     Y1, Y5, Y1
+	VXORPS     Y4, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VSUBPD     Y1, Y4, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -867,7 +882,7 @@ skip1:
 	RET
 
 // func totalMinFloat64AVX2(k *struct{})
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·totalMinFloat64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -901,40 +916,43 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VMINPD  Y4, Y0, Y8
-	VMINPD  Y0, Y4, Y0
-	VORPS   Y8, Y0, Y0
-	VMINPD  Y5, Y1, Y4
-	VMINPD  Y1, Y5, Y1
-	VORPS   Y4, Y1, Y1
-	VMINPD  Y6, Y2, Y4
-	VMINPD  Y2, Y6, Y2
-	VORPS   Y4, Y2, Y2
-	VMINPD  Y7, Y3, Y4
-	VMINPD  Y3, Y7, Y3
-	VORPS   Y4, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VMINPD     Y4, Y0, Y8
+	VMINPD     Y0, Y4, Y0
+	VORPS      Y8, Y0, Y0
+	VMINPD     Y5, Y1, Y4
+	VMINPD     Y1, Y5, Y1
+	VORPS      Y4, Y1, Y1
+	VMINPD     Y6, Y2, Y4
+	VMINPD     Y2, Y6, Y2
+	VORPS      Y4, Y2, Y2
+	VMINPD     Y7, Y3, Y4
+	VMINPD     Y3, Y7, Y3
+	VORPS      Y4, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMINPD  Y4, Y0, Y6
-	VMINPD  Y0, Y4, Y0
-	VORPS   Y6, Y0, Y0
-	VMINPD  Y5, Y1, Y4
-	VMINPD  Y1, Y5, Y1
-	VORPS   Y4, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMINPD     Y4, Y0, Y6
+	VMINPD     Y0, Y4, Y0
+	VORPS      Y6, Y0, Y0
+	VMINPD     Y5, Y1, Y4
+	VMINPD     Y1, Y5, Y1
+	VORPS      Y4, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -1182,7 +1200,7 @@ found4:
 	RET
 
 // func totalAddInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalAddInt32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1216,28 +1234,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPADDD  Y4, Y0, Y0
-	VPADDD  Y5, Y1, Y1
-	VPADDD  Y6, Y2, Y2
-	VPADDD  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPADDD     Y4, Y0, Y0
+	VPADDD     Y5, Y1, Y1
+	VPADDD     Y6, Y2, Y2
+	VPADDD     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPADDD  Y4, Y0, Y0
-	VPADDD  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPADDD     Y4, Y0, Y0
+	VPADDD     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -1279,7 +1300,7 @@ skip1:
 	RET
 
 // func totalMaxInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMaxInt32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1313,28 +1334,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMAXSD Y4, Y0, Y0
-	VPMAXSD Y5, Y1, Y1
-	VPMAXSD Y6, Y2, Y2
-	VPMAXSD Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMAXSD    Y4, Y0, Y0
+	VPMAXSD    Y5, Y1, Y1
+	VPMAXSD    Y6, Y2, Y2
+	VPMAXSD    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMAXSD Y4, Y0, Y0
-	VPMAXSD Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMAXSD    Y4, Y0, Y0
+	VPMAXSD    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -1376,7 +1400,7 @@ skip1:
 	RET
 
 // func totalMinInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMinInt32AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1410,28 +1434,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMINSD Y4, Y0, Y0
-	VPMINSD Y5, Y1, Y1
-	VPMINSD Y6, Y2, Y2
-	VPMINSD Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMINSD    Y4, Y0, Y0
+	VPMINSD    Y5, Y1, Y1
+	VPMINSD    Y6, Y2, Y2
+	VPMINSD    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMINSD Y4, Y0, Y0
-	VPMINSD Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMINSD    Y4, Y0, Y0
+	VPMINSD    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -1685,7 +1712,7 @@ found4:
 	RET
 
 // func totalAddInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalAddInt64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1719,28 +1746,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPADDQ  Y4, Y0, Y0
-	VPADDQ  Y5, Y1, Y1
-	VPADDQ  Y6, Y2, Y2
-	VPADDQ  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPADDQ     Y4, Y0, Y0
+	VPADDQ     Y5, Y1, Y1
+	VPADDQ     Y6, Y2, Y2
+	VPADDQ     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPADDQ  Y4, Y0, Y0
-	VPADDQ  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPADDQ     Y4, Y0, Y0
+	VPADDQ     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -1780,7 +1810,7 @@ skip1:
 	RET
 
 // func totalMaxInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMaxInt64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1814,34 +1844,37 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS   (CX)(R8*4), Y4
-	VMOVUPS   32(CX)(R8*4), Y5
-	VMOVUPS   64(CX)(R8*4), Y6
-	VMOVUPS   96(CX)(R8*4), Y7
-	VPCMPGTQ  Y4, Y0, Y8
-	VBLENDVPS Y8, Y0, Y4, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y1, Y5, Y1
-	VPCMPGTQ  Y6, Y2, Y4
-	VBLENDVPS Y4, Y2, Y6, Y2
-	VPCMPGTQ  Y7, Y3, Y4
-	VBLENDVPS Y4, Y3, Y7, Y3
-	ADDQ      $+32, R8
-	CMPQ      R8, DI
-	JLT       loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPCMPGTQ   Y4, Y0, Y8
+	VBLENDVPS  Y8, Y0, Y4, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y5, Y1
+	VPCMPGTQ   Y6, Y2, Y4
+	VBLENDVPS  Y4, Y2, Y6, Y2
+	VPCMPGTQ   Y7, Y3, Y4
+	VBLENDVPS  Y4, Y3, Y7, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ      R8, SI
-	JGE       skip5
-	TESTQ     $+16, SI
-	JEQ       skip6
-	VMOVUPS   (CX)(R8*4), Y4
-	VMOVUPS   32(CX)(R8*4), Y5
-	VPCMPGTQ  Y4, Y0, Y6
-	VBLENDVPS Y6, Y0, Y4, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y1, Y5, Y1
-	ADDQ      $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPCMPGTQ   Y4, Y0, Y6
+	VBLENDVPS  Y6, Y0, Y4, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y5, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ     $+8, SI
@@ -1888,7 +1921,7 @@ skip1:
 	RET
 
 // func totalMinInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMinInt64AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -1922,34 +1955,37 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS   (CX)(R8*4), Y4
-	VMOVUPS   32(CX)(R8*4), Y5
-	VMOVUPS   64(CX)(R8*4), Y6
-	VMOVUPS   96(CX)(R8*4), Y7
-	VPCMPGTQ  Y4, Y0, Y8
-	VBLENDVPS Y8, Y4, Y0, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VPCMPGTQ  Y6, Y2, Y4
-	VBLENDVPS Y4, Y6, Y2, Y2
-	VPCMPGTQ  Y7, Y3, Y4
-	VBLENDVPS Y4, Y7, Y3, Y3
-	ADDQ      $+32, R8
-	CMPQ      R8, DI
-	JLT       loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPCMPGTQ   Y4, Y0, Y8
+	VBLENDVPS  Y8, Y4, Y0, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y5, Y1, Y1
+	VPCMPGTQ   Y6, Y2, Y4
+	VBLENDVPS  Y4, Y6, Y2, Y2
+	VPCMPGTQ   Y7, Y3, Y4
+	VBLENDVPS  Y4, Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ      R8, SI
-	JGE       skip5
-	TESTQ     $+16, SI
-	JEQ       skip6
-	VMOVUPS   (CX)(R8*4), Y4
-	VMOVUPS   32(CX)(R8*4), Y5
-	VPCMPGTQ  Y4, Y0, Y6
-	VBLENDVPS Y6, Y4, Y0, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y5, Y1, Y1
-	ADDQ      $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPCMPGTQ   Y4, Y0, Y6
+	VBLENDVPS  Y6, Y4, Y0, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ     $+8, SI
@@ -2208,7 +2244,7 @@ found4:
 	RET
 
 // func totalAddInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalAddInt8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2242,28 +2278,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPADDB  Y4, Y0, Y0
-	VPADDB  Y5, Y1, Y1
-	VPADDB  Y6, Y2, Y2
-	VPADDB  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPADDB     Y4, Y0, Y0
+	VPADDB     Y5, Y1, Y1
+	VPADDB     Y6, Y2, Y2
+	VPADDB     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPADDB  Y4, Y0, Y0
-	VPADDB  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPADDB     Y4, Y0, Y0
+	VPADDB     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -2305,7 +2344,7 @@ skip1:
 	RET
 
 // func totalMaxInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMaxInt8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2339,28 +2378,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMAXSB Y4, Y0, Y0
-	VPMAXSB Y5, Y1, Y1
-	VPMAXSB Y6, Y2, Y2
-	VPMAXSB Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMAXSB    Y4, Y0, Y0
+	VPMAXSB    Y5, Y1, Y1
+	VPMAXSB    Y6, Y2, Y2
+	VPMAXSB    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMAXSB Y4, Y0, Y0
-	VPMAXSB Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMAXSB    Y4, Y0, Y0
+	VPMAXSB    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -2402,7 +2444,7 @@ skip1:
 	RET
 
 // func totalMinInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMinInt8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2436,28 +2478,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMINSB Y4, Y0, Y0
-	VPMINSB Y5, Y1, Y1
-	VPMINSB Y6, Y2, Y2
-	VPMINSB Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMINSB    Y4, Y0, Y0
+	VPMINSB    Y5, Y1, Y1
+	VPMINSB    Y6, Y2, Y2
+	VPMINSB    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMINSB Y4, Y0, Y0
-	VPMINSB Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMINSB    Y4, Y0, Y0
+	VPMINSB    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -2711,7 +2756,7 @@ found4:
 	RET
 
 // func totalAddUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalAddUint8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2745,28 +2790,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPADDB  Y4, Y0, Y0
-	VPADDB  Y5, Y1, Y1
-	VPADDB  Y6, Y2, Y2
-	VPADDB  Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPADDB     Y4, Y0, Y0
+	VPADDB     Y5, Y1, Y1
+	VPADDB     Y6, Y2, Y2
+	VPADDB     Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPADDB  Y4, Y0, Y0
-	VPADDB  Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPADDB     Y4, Y0, Y0
+	VPADDB     Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -2808,7 +2856,7 @@ skip1:
 	RET
 
 // func totalMaxUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMaxUint8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2842,28 +2890,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMAXUB Y4, Y0, Y0
-	VPMAXUB Y5, Y1, Y1
-	VPMAXUB Y6, Y2, Y2
-	VPMAXUB Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMAXUB    Y4, Y0, Y0
+	VPMAXUB    Y5, Y1, Y1
+	VPMAXUB    Y6, Y2, Y2
+	VPMAXUB    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMAXUB Y4, Y0, Y0
-	VPMAXUB Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMAXUB    Y4, Y0, Y0
+	VPMAXUB    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI
@@ -2905,7 +2956,7 @@ skip1:
 	RET
 
 // func totalMinUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·totalMinUint8AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    Total_X+0(AX), CX
@@ -2939,28 +2990,31 @@ loop2:
 	JGE     skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VMOVUPS 64(CX)(R8*4), Y6
-	VMOVUPS 96(CX)(R8*4), Y7
-	VPMINUB Y4, Y0, Y0
-	VPMINUB Y5, Y1, Y1
-	VPMINUB Y6, Y2, Y2
-	VPMINUB Y7, Y3, Y3
-	ADDQ    $+32, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VMOVUPS    64(CX)(R8*4), Y6
+	VMOVUPS    96(CX)(R8*4), Y7
+	VPMINUB    Y4, Y0, Y0
+	VPMINUB    Y5, Y1, Y1
+	VPMINUB    Y6, Y2, Y2
+	VPMINUB    Y7, Y3, Y3
+	ADDQ       $+32, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+16, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y4
-	VMOVUPS 32(CX)(R8*4), Y5
-	VPMINUB Y4, Y0, Y0
-	VPMINUB Y5, Y1, Y1
-	ADDQ    $+16, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+16, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y4
+	VMOVUPS    32(CX)(R8*4), Y5
+	VPMINUB    Y4, Y0, Y0
+	VPMINUB    Y5, Y1, Y1
+	ADDQ       $+16, R8
 
 skip6:
 	TESTQ   $+8, SI

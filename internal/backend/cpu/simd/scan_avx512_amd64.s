@@ -20,7 +20,7 @@ DATA constants<>+60(SB)/4, $0xffffffff
 GLOBL constants<>(SB), RODATA|NOPTR, $64
 
 // func totalAddFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalAddFloat32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -53,39 +53,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z1, Z1
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VADDPS     Z4, Z0, Z0
+	VADDPS     Z5, Z1, Z1
+	VADDPS     Z6, Z2, Z2
+	VADDPS     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VADDPS     Z4, Z0, Z0
+	VADDPS     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VADDPS  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VADDPS     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -116,7 +124,7 @@ skip1:
 	RET
 
 // func totalMaxFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·totalMaxFloat32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -149,67 +157,75 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VMAXPS  Z4, Z0, Z8
-	VMAXPS  Z0, Z4, Z0
-	VXORPS  Z8, Z0, Z0
-	VORPS   Z0, Z8, Z4
-	VSUBPS  Z0, Z4, Z0
-	VMAXPS  Z5, Z1, Z4
-	VMAXPS  Z1, Z5, Z1
-	VXORPS  Z4, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VSUBPS  Z1, Z4, Z1
-	VMAXPS  Z6, Z2, Z4
-	VMAXPS  Z2, Z6, Z2
-	VXORPS  Z4, Z2, Z2
-	VORPS   Z2, Z4, Z4
-	VSUBPS  Z2, Z4, Z2
-	VMAXPS  Z7, Z3, Z4
-	VMAXPS  Z3, Z7, Z3
-	VXORPS  Z4, Z3, Z3
-	VORPS   Z3, Z4, Z4
-	VSUBPS  Z3, Z4, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VMAXPS     Z4, Z0, Z8
+	VMAXPS     Z0, Z4, Z0
+	VXORPS     Z8, Z0, Z0
+	VORPS      Z0, Z8, Z4
+	VSUBPS     Z0, Z4, Z0
+	VMAXPS     Z5, Z1, Z4
+	VMAXPS     Z1, Z5, Z1
+	VXORPS     Z4, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VSUBPS     Z1, Z4, Z1
+	VMAXPS     Z6, Z2, Z4
+	VMAXPS     Z2, Z6, Z2
+	VXORPS     Z4, Z2, Z2
+	VORPS      Z2, Z4, Z4
+	VSUBPS     Z2, Z4, Z2
+	VMAXPS     Z7, Z3, Z4
+	VMAXPS     Z3, Z7, Z3
+	VXORPS     Z4, Z3, Z3
+	VORPS      Z3, Z4, Z4
+	VSUBPS     Z3, Z4, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMAXPS  Z4, Z0, Z6
-	VMAXPS  Z0, Z4, Z0
-	VXORPS  Z6, Z0, Z0
-	VORPS   Z0, Z6, Z4
-	VSUBPS  Z0, Z4, Z0
-	VMAXPS  Z5, Z1, Z4
-	VMAXPS  Z1, Z5, Z1
-	VXORPS  Z4, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VSUBPS  Z1, Z4, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMAXPS     Z4, Z0, Z6
+	VMAXPS     Z0, Z4, Z0
+	VXORPS     Z6, Z0, Z0
+	VORPS      Z0, Z6, Z4
+	VSUBPS     Z0, Z4, Z0
+	VMAXPS     Z5, Z1, Z4
+	VMAXPS     Z1, Z5, Z1
+	VXORPS     Z4, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VSUBPS     Z1, Z4, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VMAXPS  Z4, Z0, Z5
-	VMAXPS  Z0, Z4, Z0
-	VXORPS  Z5, Z0, Z0
-	VORPS   Z0, Z5, Z4
-	VSUBPS  Z0, Z4, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMAXPS     Z4, Z0, Z5
+	VMAXPS     Z0, Z4, Z0
+	VXORPS     Z5, Z0, Z0
+	VORPS      Z0, Z5, Z4
+	VSUBPS     Z0, Z4, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+4(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -272,7 +288,7 @@ skip1:
 	RET
 
 // func totalMinFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·totalMinFloat32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -305,53 +321,61 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VMINPS  Z4, Z0, Z8
-	VMINPS  Z0, Z4, Z0
-	VORPS   Z8, Z0, Z0
-	VMINPS  Z5, Z1, Z4
-	VMINPS  Z1, Z5, Z1
-	VORPS   Z4, Z1, Z1
-	VMINPS  Z6, Z2, Z4
-	VMINPS  Z2, Z6, Z2
-	VORPS   Z4, Z2, Z2
-	VMINPS  Z7, Z3, Z4
-	VMINPS  Z3, Z7, Z3
-	VORPS   Z4, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VMINPS     Z4, Z0, Z8
+	VMINPS     Z0, Z4, Z0
+	VORPS      Z8, Z0, Z0
+	VMINPS     Z5, Z1, Z4
+	VMINPS     Z1, Z5, Z1
+	VORPS      Z4, Z1, Z1
+	VMINPS     Z6, Z2, Z4
+	VMINPS     Z2, Z6, Z2
+	VORPS      Z4, Z2, Z2
+	VMINPS     Z7, Z3, Z4
+	VMINPS     Z3, Z7, Z3
+	VORPS      Z4, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMINPS  Z4, Z0, Z6
-	VMINPS  Z0, Z4, Z0
-	VORPS   Z6, Z0, Z0
-	VMINPS  Z5, Z1, Z4
-	VMINPS  Z1, Z5, Z1
-	VORPS   Z4, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMINPS     Z4, Z0, Z6
+	VMINPS     Z0, Z4, Z0
+	VORPS      Z6, Z0, Z0
+	VMINPS     Z5, Z1, Z4
+	VMINPS     Z1, Z5, Z1
+	VORPS      Z4, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VMINPS  Z4, Z0, Z5
-	VMINPS  Z0, Z4, Z0
-	VORPS   Z5, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMINPS     Z4, Z0, Z5
+	VMINPS     Z0, Z4, Z0
+	VORPS      Z5, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+8(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -585,7 +609,7 @@ found4:
 	RET
 
 // func totalAddFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalAddFloat64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -618,39 +642,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VADDPD  Z4, Z0, Z0
-	VADDPD  Z5, Z1, Z1
-	VADDPD  Z6, Z2, Z2
-	VADDPD  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VADDPD     Z4, Z0, Z0
+	VADDPD     Z5, Z1, Z1
+	VADDPD     Z6, Z2, Z2
+	VADDPD     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VADDPD  Z4, Z0, Z0
-	VADDPD  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VADDPD     Z4, Z0, Z0
+	VADDPD     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VADDPD  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VADDPD     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -684,7 +716,7 @@ skip1:
 	RET
 
 // func totalMaxFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·totalMaxFloat64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -717,67 +749,75 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VMAXPD  Z4, Z0, Z8
-	VMAXPD  Z0, Z4, Z0
-	VXORPS  Z8, Z0, Z0
-	VORPS   Z0, Z8, Z4
-	VSUBPD  Z0, Z4, Z0
-	VMAXPD  Z5, Z1, Z4
-	VMAXPD  Z1, Z5, Z1
-	VXORPS  Z4, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VSUBPD  Z1, Z4, Z1
-	VMAXPD  Z6, Z2, Z4
-	VMAXPD  Z2, Z6, Z2
-	VXORPS  Z4, Z2, Z2
-	VORPS   Z2, Z4, Z4
-	VSUBPD  Z2, Z4, Z2
-	VMAXPD  Z7, Z3, Z4
-	VMAXPD  Z3, Z7, Z3
-	VXORPS  Z4, Z3, Z3
-	VORPS   Z3, Z4, Z4
-	VSUBPD  Z3, Z4, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VMAXPD     Z4, Z0, Z8
+	VMAXPD     Z0, Z4, Z0
+	VXORPS     Z8, Z0, Z0
+	VORPS      Z0, Z8, Z4
+	VSUBPD     Z0, Z4, Z0
+	VMAXPD     Z5, Z1, Z4
+	VMAXPD     Z1, Z5, Z1
+	VXORPS     Z4, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VSUBPD     Z1, Z4, Z1
+	VMAXPD     Z6, Z2, Z4
+	VMAXPD     Z2, Z6, Z2
+	VXORPS     Z4, Z2, Z2
+	VORPS      Z2, Z4, Z4
+	VSUBPD     Z2, Z4, Z2
+	VMAXPD     Z7, Z3, Z4
+	VMAXPD     Z3, Z7, Z3
+	VXORPS     Z4, Z3, Z3
+	VORPS      Z3, Z4, Z4
+	VSUBPD     Z3, Z4, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMAXPD  Z4, Z0, Z6
-	VMAXPD  Z0, Z4, Z0
-	VXORPS  Z6, Z0, Z0
-	VORPS   Z0, Z6, Z4
-	VSUBPD  Z0, Z4, Z0
-	VMAXPD  Z5, Z1, Z4
-	VMAXPD  Z1, Z5, Z1
-	VXORPS  Z4, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VSUBPD  Z1, Z4, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMAXPD     Z4, Z0, Z6
+	VMAXPD     Z0, Z4, Z0
+	VXORPS     Z6, Z0, Z0
+	VORPS      Z0, Z6, Z4
+	VSUBPD     Z0, Z4, Z0
+	VMAXPD     Z5, Z1, Z4
+	VMAXPD     Z1, Z5, Z1
+	VXORPS     Z4, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VSUBPD     Z1, Z4, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VMAXPD  Z4, Z0, Z5
-	VMAXPD  Z0, Z4, Z0
-	VXORPS  Z5, Z0, Z0
-	VORPS   Z0, Z5, Z4
-	VSUBPD  Z0, Z4, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMAXPD     Z4, Z0, Z5
+	VMAXPD     Z0, Z4, Z0
+	VXORPS     Z5, Z0, Z0
+	VORPS      Z0, Z5, Z4
+	VSUBPD     Z0, Z4, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VPBROADCASTQ constants<>+20(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -839,7 +879,7 @@ skip1:
 	RET
 
 // func totalMinFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·totalMinFloat64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -872,53 +912,61 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VMINPD  Z4, Z0, Z8
-	VMINPD  Z0, Z4, Z0
-	VORPS   Z8, Z0, Z0
-	VMINPD  Z5, Z1, Z4
-	VMINPD  Z1, Z5, Z1
-	VORPS   Z4, Z1, Z1
-	VMINPD  Z6, Z2, Z4
-	VMINPD  Z2, Z6, Z2
-	VORPS   Z4, Z2, Z2
-	VMINPD  Z7, Z3, Z4
-	VMINPD  Z3, Z7, Z3
-	VORPS   Z4, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VMINPD     Z4, Z0, Z8
+	VMINPD     Z0, Z4, Z0
+	VORPS      Z8, Z0, Z0
+	VMINPD     Z5, Z1, Z4
+	VMINPD     Z1, Z5, Z1
+	VORPS      Z4, Z1, Z1
+	VMINPD     Z6, Z2, Z4
+	VMINPD     Z2, Z6, Z2
+	VORPS      Z4, Z2, Z2
+	VMINPD     Z7, Z3, Z4
+	VMINPD     Z3, Z7, Z3
+	VORPS      Z4, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMINPD  Z4, Z0, Z6
-	VMINPD  Z0, Z4, Z0
-	VORPS   Z6, Z0, Z0
-	VMINPD  Z5, Z1, Z4
-	VMINPD  Z1, Z5, Z1
-	VORPS   Z4, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMINPD     Z4, Z0, Z6
+	VMINPD     Z0, Z4, Z0
+	VORPS      Z6, Z0, Z0
+	VMINPD     Z5, Z1, Z4
+	VMINPD     Z1, Z5, Z1
+	VORPS      Z4, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VMINPD  Z4, Z0, Z5
-	VMINPD  Z0, Z4, Z0
-	VORPS   Z5, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMINPD     Z4, Z0, Z5
+	VMINPD     Z0, Z4, Z0
+	VORPS      Z5, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VPBROADCASTQ constants<>+28(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1153,7 +1201,7 @@ found4:
 	RET
 
 // func totalAddInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalAddInt32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1186,39 +1234,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPADDD  Z4, Z0, Z0
-	VPADDD  Z5, Z1, Z1
-	VPADDD  Z6, Z2, Z2
-	VPADDD  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPADDD     Z4, Z0, Z0
+	VPADDD     Z5, Z1, Z1
+	VPADDD     Z6, Z2, Z2
+	VPADDD     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPADDD  Z4, Z0, Z0
-	VPADDD  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPADDD     Z4, Z0, Z0
+	VPADDD     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPADDD  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPADDD     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1249,7 +1305,7 @@ skip1:
 	RET
 
 // func totalMaxInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalMaxInt32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1282,39 +1338,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMAXSD Z4, Z0, Z0
-	VPMAXSD Z5, Z1, Z1
-	VPMAXSD Z6, Z2, Z2
-	VPMAXSD Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMAXSD    Z4, Z0, Z0
+	VPMAXSD    Z5, Z1, Z1
+	VPMAXSD    Z6, Z2, Z2
+	VPMAXSD    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMAXSD Z4, Z0, Z0
-	VPMAXSD Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMAXSD    Z4, Z0, Z0
+	VPMAXSD    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMAXSD Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMAXSD    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+12(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1345,7 +1409,7 @@ skip1:
 	RET
 
 // func totalMinInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalMinInt32AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1378,39 +1442,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMINSD Z4, Z0, Z0
-	VPMINSD Z5, Z1, Z1
-	VPMINSD Z6, Z2, Z2
-	VPMINSD Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMINSD    Z4, Z0, Z0
+	VPMINSD    Z5, Z1, Z1
+	VPMINSD    Z6, Z2, Z2
+	VPMINSD    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMINSD Z4, Z0, Z0
-	VPMINSD Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMINSD    Z4, Z0, Z0
+	VPMINSD    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMINSD Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMINSD    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+16(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1633,7 +1705,7 @@ found4:
 	RET
 
 // func totalAddInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalAddInt64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1666,39 +1738,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPADDQ  Z4, Z0, Z0
-	VPADDQ  Z5, Z1, Z1
-	VPADDQ  Z6, Z2, Z2
-	VPADDQ  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPADDQ     Z4, Z0, Z0
+	VPADDQ     Z5, Z1, Z1
+	VPADDQ     Z6, Z2, Z2
+	VPADDQ     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPADDQ  Z4, Z0, Z0
-	VPADDQ  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPADDQ     Z4, Z0, Z0
+	VPADDQ     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPADDQ  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPADDQ     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1732,7 +1812,7 @@ skip1:
 	RET
 
 // func totalMaxInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalMaxInt64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1765,39 +1845,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMAXSQ Z4, Z0, Z0
-	VPMAXSQ Z5, Z1, Z1
-	VPMAXSQ Z6, Z2, Z2
-	VPMAXSQ Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMAXSQ    Z4, Z0, Z0
+	VPMAXSQ    Z5, Z1, Z1
+	VPMAXSQ    Z6, Z2, Z2
+	VPMAXSQ    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMAXSQ Z4, Z0, Z0
-	VPMAXSQ Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMAXSQ    Z4, Z0, Z0
+	VPMAXSQ    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMAXSQ Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMAXSQ    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VPBROADCASTQ constants<>+36(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -1831,7 +1919,7 @@ skip1:
 	RET
 
 // func totalMinInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·totalMinInt64AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -1864,39 +1952,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMINSQ Z4, Z0, Z0
-	VPMINSQ Z5, Z1, Z1
-	VPMINSQ Z6, Z2, Z2
-	VPMINSQ Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMINSQ    Z4, Z0, Z0
+	VPMINSQ    Z5, Z1, Z1
+	VPMINSQ    Z6, Z2, Z2
+	VPMINSQ    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMINSQ Z4, Z0, Z0
-	VPMINSQ Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMINSQ    Z4, Z0, Z0
+	VPMINSQ    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMINSQ Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMINSQ    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VPBROADCASTQ constants<>+44(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2122,7 +2218,7 @@ found4:
 	RET
 
 // func totalAddInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalAddInt8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2155,39 +2251,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	VPADDB  Z6, Z2, Z2
-	VPADDB  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPADDB     Z4, Z0, Z0
+	VPADDB     Z5, Z1, Z1
+	VPADDB     Z6, Z2, Z2
+	VPADDB     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPADDB     Z4, Z0, Z0
+	VPADDB     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPADDB  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPADDB     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2218,7 +2322,7 @@ skip1:
 	RET
 
 // func totalMaxInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalMaxInt8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2251,39 +2355,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMAXSB Z4, Z0, Z0
-	VPMAXSB Z5, Z1, Z1
-	VPMAXSB Z6, Z2, Z2
-	VPMAXSB Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMAXSB    Z4, Z0, Z0
+	VPMAXSB    Z5, Z1, Z1
+	VPMAXSB    Z6, Z2, Z2
+	VPMAXSB    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMAXSB Z4, Z0, Z0
-	VPMAXSB Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMAXSB    Z4, Z0, Z0
+	VPMAXSB    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMAXSB Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMAXSB    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+52(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2314,7 +2426,7 @@ skip1:
 	RET
 
 // func totalMinInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalMinInt8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2347,39 +2459,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMINSB Z4, Z0, Z0
-	VPMINSB Z5, Z1, Z1
-	VPMINSB Z6, Z2, Z2
-	VPMINSB Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMINSB    Z4, Z0, Z0
+	VPMINSB    Z5, Z1, Z1
+	VPMINSB    Z6, Z2, Z2
+	VPMINSB    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMINSB Z4, Z0, Z0
-	VPMINSB Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMINSB    Z4, Z0, Z0
+	VPMINSB    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMINSB Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMINSB    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+56(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2602,7 +2722,7 @@ found4:
 	RET
 
 // func totalAddUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalAddUint8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2635,39 +2755,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	VPADDB  Z6, Z2, Z2
-	VPADDB  Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPADDB     Z4, Z0, Z0
+	VPADDB     Z5, Z1, Z1
+	VPADDB     Z6, Z2, Z2
+	VPADDB     Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPADDB     Z4, Z0, Z0
+	VPADDB     Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPADDB  Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPADDB     Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2698,7 +2826,7 @@ skip1:
 	RET
 
 // func totalMaxUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalMaxUint8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2731,39 +2859,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMAXUB Z4, Z0, Z0
-	VPMAXUB Z5, Z1, Z1
-	VPMAXUB Z6, Z2, Z2
-	VPMAXUB Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMAXUB    Z4, Z0, Z0
+	VPMAXUB    Z5, Z1, Z1
+	VPMAXUB    Z6, Z2, Z2
+	VPMAXUB    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMAXUB Z4, Z0, Z0
-	VPMAXUB Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMAXUB    Z4, Z0, Z0
+	VPMAXUB    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMAXUB Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMAXUB    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+0(SB), Z5
 	VMOVUPS      Z4, K1, Z5
@@ -2794,7 +2930,7 @@ skip1:
 	RET
 
 // func totalMinUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·totalMinUint8AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Total_X+0(AX), CX
@@ -2827,39 +2963,47 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VMOVUPS 128(CX)(R8*4), Z6
-	VMOVUPS 192(CX)(R8*4), Z7
-	VPMINUB Z4, Z0, Z0
-	VPMINUB Z5, Z1, Z1
-	VPMINUB Z6, Z2, Z2
-	VPMINUB Z7, Z3, Z3
-	ADDQ    $+64, R8
-	CMPQ    R8, DI
-	JLT     loop4
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	PREFETCHT0 2176(CX)(R8*4)
+	PREFETCHT0 2240(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VMOVUPS    128(CX)(R8*4), Z6
+	VMOVUPS    192(CX)(R8*4), Z7
+	VPMINUB    Z4, Z0, Z0
+	VPMINUB    Z5, Z1, Z1
+	VPMINUB    Z6, Z2, Z2
+	VPMINUB    Z7, Z3, Z3
+	ADDQ       $+64, R8
+	CMPQ       R8, DI
+	JLT        loop4
 
 skip3:
-	CMPQ    R8, SI
-	JGE     skip5
-	TESTQ   $+32, SI
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Z4
-	VMOVUPS 64(CX)(R8*4), Z5
-	VPMINUB Z4, Z0, Z0
-	VPMINUB Z5, Z1, Z1
-	ADDQ    $+32, R8
+	CMPQ       R8, SI
+	JGE        skip5
+	TESTQ      $+32, SI
+	JEQ        skip6
+	PREFETCHT0 2048(CX)(R8*4)
+	PREFETCHT0 2112(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VMOVUPS    64(CX)(R8*4), Z5
+	VPMINUB    Z4, Z0, Z0
+	VPMINUB    Z5, Z1, Z1
+	ADDQ       $+32, R8
 
 skip6:
-	TESTQ   $+16, SI
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Z4
-	VPMINUB Z4, Z0, Z0
-	ADDQ    $+16, R8
+	TESTQ      $+16, SI
+	JEQ        skip7
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Z4
+	VPMINUB    Z4, Z0, Z0
+	ADDQ       $+16, R8
 
 skip7:
 	TESTQ        $+15, SI
 	JEQ          skip8
+	PREFETCHT0   2048(CX)(R8*4)
 	VMOVUPS.Z    (CX)(R8*4), K1, Z4
 	VBROADCASTSS constants<>+60(SB), Z5
 	VMOVUPS      Z4, K1, Z5

@@ -57,6 +57,9 @@ func Sort[T Key](y, x, spare []T) {
 		return
 	}
 	s := sorter[T]{dtype: tensor.DTypeOf[T](), lanes: sortFamily.tile.Lanes * 4 / sizeOf[T](), greatest: greatest[T]()}
+	for i := range min(networkVectors*s.lanes, 2*(len(x)+s.lanes)) {
+		s.padding[i] = s.greatest
+	}
 	y, spare = y[:len(x)], spare[:len(x)]
 	s.quicksort(y, x, spare, y, 2*bits.Len(uint(len(x))))
 }
@@ -69,10 +72,10 @@ func greatest[T Key]() T {
 }
 
 type sorter[T Key] struct {
-	dtype    tensor.DType
-	lanes    int
-	greatest T
-	padded   [networkVectors * 16]T
+	dtype           tensor.DType
+	lanes           int
+	greatest        T
+	padded, padding [networkVectors * 16]T
 }
 
 // quicksort sorts x into y. Each partition goes to other memory: first to next, and then to the one after.
@@ -113,6 +116,10 @@ func successor[T Key](x T) T {
 
 // pivot returns the median of some samples.
 func (s *sorter[T]) pivot(x []T) T {
+	if len(x) <= 4*networkVectors*s.lanes { // then more would cost more than they save
+		a, b, c := x[len(x)/4], x[len(x)/2], x[len(x)/4*3]
+		return max(min(a, b), min(max(a, b), c))
+	}
 	vectors := 2
 	if len(x) > 4096 {
 		vectors = networkVectors
@@ -149,9 +156,8 @@ func (s *sorter[T]) sortFew(y, x []T) {
 		vectors *= 2
 	}
 	padded := s.padded[:vectors*s.lanes]
-	for i := copy(padded, x); i < len(padded); i++ {
-		padded[i] = s.greatest
-	}
+	copy(padded, s.padding[:len(padded)])
+	copy(padded, x)
 	k := network{s.dtype, vectors, asBytes(padded)}
 	k.vector()
 	copy(y, padded[:len(x)])

@@ -118,8 +118,8 @@ func (integerTwins[T]) zipFrom(k Zip, first int) {
 	for r := range k.Rows {
 		a, b, y := rowOf[T](&k.A, r, first), rowOf[T](&k.B, r, first), outputRow[T](&k.Blocks, r, first)
 		divides := k.Fn == ops.Div || k.Fn == ops.Rem || k.Fn == ops.Mod
-		if divisor := b.at(0); divides && k.B.Scalar && divisor > 1 && k.Type != tensor.Uint64 {
-			divideByOne(&k, y, a, int64(divisor))
+		if divisor := b.at(0); divides && k.B.Scalar && !k.A.Scalar && divisor > 1 && k.Type != tensor.Uint64 {
+			divideByOne(&k, y, a.values, int64(divisor))
 			continue
 		}
 		if k.Floors {
@@ -150,24 +150,44 @@ func (integerTwins[T]) zipFrom(k Zip, first int) {
 }
 
 // divideByOne multiplies by the reciprocal of one divisor above 1, as Granlund and Montgomery do.
-func divideByOne[T integer](k *Zip, y []T, a row[T], divisor int64) {
-	shift := (bits.Len64(uint64(divisor)-1) - 1) & 63
+func divideByOne[T integer](k *Zip, y, x []T, divisor int64) {
+	shift := bits.Len64(uint64(divisor)-1) - 1
 	reciprocal, _ := bits.Div64(1<<shift, 0, uint64(divisor))
-	reciprocal++
-	// floored rounds down, since the complement of a negative number is one less than its magnitude.
-	floored := func(x int64) int64 {
-		high, _ := bits.Mul64(uint64(x^x>>63), reciprocal)
-		return int64(high>>shift) ^ x>>63
+	// Rounding a negative number down from this much higher rounds it toward zero.
+	raise := divisor - 1
+	if k.Floors || k.Fn == ops.Mod {
+		raise = 0
 	}
-	truncated := func(x int64) int64 { return floored(x + (divisor-1)&(x>>63)) }
-	switch {
-	case k.Floors:
-		mapRow(y, a, func(x T) T { return T(floored(int64(x))) })
-	case k.Fn == ops.Div:
-		mapRow(y, a, func(x T) T { return T(truncated(int64(x))) })
-	case k.Fn == ops.Rem:
-		mapRow(y, a, func(x T) T { return x - T(truncated(int64(x))*divisor) })
-	default:
-		mapRow(y, a, func(x T) T { return x - T(floored(int64(x))*divisor) })
+	if k.Fn == ops.Div {
+		quotients(y, x, raise, reciprocal+1, shift)
+	} else {
+		remainders(y, x, raise, reciprocal+1, shift, divisor)
+	}
+}
+
+// floored rounds down, since the complement of a negative number is one less than its magnitude.
+func floored(x int64, reciprocal uint64, shift int) int64 {
+	high, _ := bits.Mul64(uint64(x^x>>63), reciprocal)
+	return int64(high>>(shift&63)) ^ x>>63
+}
+
+func quotients[T integer](y, x []T, raise int64, reciprocal uint64, shift int) {
+	x = x[:len(y)]
+	if raise == 0 {
+		for i := range y {
+			y[i] = T(floored(int64(x[i]), reciprocal, shift))
+		}
+		return
+	}
+	for i := range y {
+		n := int64(x[i])
+		y[i] = T(floored(n+raise&(n>>63), reciprocal, shift))
+	}
+}
+
+func remainders[T integer](y, x []T, raise int64, reciprocal uint64, shift int, divisor int64) {
+	for i, value := range x[:len(y)] {
+		n := int64(value)
+		y[i] = T(n - divisor*floored(n+raise&(n>>63), reciprocal, shift))
 	}
 }

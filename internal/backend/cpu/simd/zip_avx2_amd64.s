@@ -328,7 +328,7 @@ DATA constants<>+2552(SB)/8, $0x0101010101010101
 GLOBL constants<>(SB), RODATA|NOPTR, $2560
 
 // func zipAddFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAddFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -409,50 +409,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VADDPD  Y4, Y0, Y0
-	VADDPD  Y5, Y1, Y1
-	VADDPD  Y6, Y2, Y2
-	VADDPD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VADDPD     Y4, Y0, Y0
+	VADDPD     Y5, Y1, Y1
+	VADDPD     Y6, Y2, Y2
+	VADDPD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VADDPD  Y2, Y0, Y0
-	VADDPD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VADDPD     Y2, Y0, Y0
+	VADDPD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -507,7 +513,7 @@ skip3:
 	RET
 
 // func zipAddInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAddInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -588,50 +594,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPADDD  Y4, Y0, Y0
-	VPADDD  Y5, Y1, Y1
-	VPADDD  Y6, Y2, Y2
-	VPADDD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPADDD     Y4, Y0, Y0
+	VPADDD     Y5, Y1, Y1
+	VPADDD     Y6, Y2, Y2
+	VPADDD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPADDD  Y2, Y0, Y0
-	VPADDD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPADDD     Y2, Y0, Y0
+	VPADDD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -686,7 +698,7 @@ skip3:
 	RET
 
 // func zipAddInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAddInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -767,50 +779,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPADDQ  Y4, Y0, Y0
-	VPADDQ  Y5, Y1, Y1
-	VPADDQ  Y6, Y2, Y2
-	VPADDQ  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPADDQ     Y4, Y0, Y0
+	VPADDQ     Y5, Y1, Y1
+	VPADDQ     Y6, Y2, Y2
+	VPADDQ     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPADDQ  Y2, Y0, Y0
-	VPADDQ  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPADDQ     Y2, Y0, Y0
+	VPADDQ     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -865,7 +883,7 @@ skip3:
 	RET
 
 // func zipAddInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAddInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -946,50 +964,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPADDB  Y4, Y0, Y0
-	VPADDB  Y5, Y1, Y1
-	VPADDB  Y6, Y2, Y2
-	VPADDB  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPADDB     Y4, Y0, Y0
+	VPADDB     Y5, Y1, Y1
+	VPADDB     Y6, Y2, Y2
+	VPADDB     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPADDB  Y2, Y0, Y0
-	VPADDB  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPADDB     Y2, Y0, Y0
+	VPADDB     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1044,7 +1068,7 @@ skip3:
 	RET
 
 // func zipSubFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipSubFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1125,50 +1149,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VSUBPD  Y4, Y0, Y0
-	VSUBPD  Y5, Y1, Y1
-	VSUBPD  Y6, Y2, Y2
-	VSUBPD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VSUBPD     Y4, Y0, Y0
+	VSUBPD     Y5, Y1, Y1
+	VSUBPD     Y6, Y2, Y2
+	VSUBPD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VSUBPD  Y2, Y0, Y0
-	VSUBPD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VSUBPD     Y2, Y0, Y0
+	VSUBPD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1223,7 +1253,7 @@ skip3:
 	RET
 
 // func zipSubInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipSubInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1304,50 +1334,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPSUBD  Y4, Y0, Y0
-	VPSUBD  Y5, Y1, Y1
-	VPSUBD  Y6, Y2, Y2
-	VPSUBD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPSUBD     Y4, Y0, Y0
+	VPSUBD     Y5, Y1, Y1
+	VPSUBD     Y6, Y2, Y2
+	VPSUBD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPSUBD  Y2, Y0, Y0
-	VPSUBD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPSUBD     Y2, Y0, Y0
+	VPSUBD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1402,7 +1438,7 @@ skip3:
 	RET
 
 // func zipSubInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipSubInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1483,50 +1519,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPSUBQ  Y4, Y0, Y0
-	VPSUBQ  Y5, Y1, Y1
-	VPSUBQ  Y6, Y2, Y2
-	VPSUBQ  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPSUBQ     Y4, Y0, Y0
+	VPSUBQ     Y5, Y1, Y1
+	VPSUBQ     Y6, Y2, Y2
+	VPSUBQ     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPSUBQ  Y2, Y0, Y0
-	VPSUBQ  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPSUBQ     Y2, Y0, Y0
+	VPSUBQ     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1581,7 +1623,7 @@ skip3:
 	RET
 
 // func zipSubInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipSubInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1662,50 +1704,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPSUBB  Y4, Y0, Y0
-	VPSUBB  Y5, Y1, Y1
-	VPSUBB  Y6, Y2, Y2
-	VPSUBB  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPSUBB     Y4, Y0, Y0
+	VPSUBB     Y5, Y1, Y1
+	VPSUBB     Y6, Y2, Y2
+	VPSUBB     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPSUBB  Y2, Y0, Y0
-	VPSUBB  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPSUBB     Y2, Y0, Y0
+	VPSUBB     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1760,7 +1808,7 @@ skip3:
 	RET
 
 // func zipMulFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMulFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1841,50 +1889,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VMULPD  Y4, Y0, Y0
-	VMULPD  Y5, Y1, Y1
-	VMULPD  Y6, Y2, Y2
-	VMULPD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VMULPD     Y4, Y0, Y0
+	VMULPD     Y5, Y1, Y1
+	VMULPD     Y6, Y2, Y2
+	VMULPD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VMULPD  Y2, Y0, Y0
-	VMULPD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VMULPD     Y2, Y0, Y0
+	VMULPD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -1939,7 +1993,7 @@ skip3:
 	RET
 
 // func zipMulInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMulInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2020,50 +2074,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y5, Y1, Y1
-	VPMULLD Y6, Y2, Y2
-	VPMULLD Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y5, Y1, Y1
+	VPMULLD    Y6, Y2, Y2
+	VPMULLD    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMULLD Y2, Y0, Y0
-	VPMULLD Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMULLD    Y2, Y0, Y0
+	VPMULLD    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -2118,7 +2178,7 @@ skip3:
 	RET
 
 // func zipMulInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMulInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2199,92 +2259,98 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ     R8, R9
-	ANDQ     16(SP), R9
-	VMOVUPS  (DX)(R9*4), Y0
-	VMOVUPS  32(DX)(R9*4), Y1
-	VMOVUPS  64(DX)(R9*4), Y2
-	VMOVUPS  96(DX)(R9*4), Y3
-	MOVQ     R8, R9
-	ANDQ     328(SP), R9
-	VMOVUPS  (BX)(R9*4), Y4
-	VMOVUPS  32(BX)(R9*4), Y5
-	VMOVUPS  64(BX)(R9*4), Y6
-	VMOVUPS  96(BX)(R9*4), Y7
-	VPSRLQ   $0x20, Y0, Y8
-	VPMULUDQ Y4, Y8, Y8
-	VPSRLQ   $0x20, Y4, Y9
-	VPMULUDQ Y0, Y9, Y9
-	VPADDQ   Y9, Y8, Y8
-	VPSLLQ   $0x20, Y8, Y8
-	VPMULUDQ Y4, Y0, Y0
-	VPADDQ   Y8, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y4
-	VPMULUDQ Y5, Y4, Y4
-	VPSRLQ   $0x20, Y5, Y8
-	VPMULUDQ Y1, Y8, Y8
-	VPADDQ   Y8, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y5, Y1, Y1
-	VPADDQ   Y4, Y1, Y1
-	VPSRLQ   $0x20, Y2, Y4
-	VPMULUDQ Y6, Y4, Y4
-	VPSRLQ   $0x20, Y6, Y5
-	VPMULUDQ Y2, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y6, Y2, Y2
-	VPADDQ   Y4, Y2, Y2
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y7, Y4, Y4
-	VPSRLQ   $0x20, Y7, Y5
-	VPMULUDQ Y3, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y7, Y3, Y3
-	VPADDQ   Y4, Y3, Y3
-	MOVQ     R8, R9
-	VMOVUPS  Y0, (CX)(R9*4)
-	VMOVUPS  Y1, 32(CX)(R9*4)
-	VMOVUPS  Y2, 64(CX)(R9*4)
-	VMOVUPS  Y3, 96(CX)(R9*4)
-	ADDQ     $+32, R8
-	CMPQ     R8, SI
-	JLT      loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPSRLQ     $0x20, Y0, Y8
+	VPMULUDQ   Y4, Y8, Y8
+	VPSRLQ     $0x20, Y4, Y9
+	VPMULUDQ   Y0, Y9, Y9
+	VPADDQ     Y9, Y8, Y8
+	VPSLLQ     $0x20, Y8, Y8
+	VPMULUDQ   Y4, Y0, Y0
+	VPADDQ     Y8, Y0, Y0
+	VPSRLQ     $0x20, Y1, Y4
+	VPMULUDQ   Y5, Y4, Y4
+	VPSRLQ     $0x20, Y5, Y8
+	VPMULUDQ   Y1, Y8, Y8
+	VPADDQ     Y8, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y5, Y1, Y1
+	VPADDQ     Y4, Y1, Y1
+	VPSRLQ     $0x20, Y2, Y4
+	VPMULUDQ   Y6, Y4, Y4
+	VPSRLQ     $0x20, Y6, Y5
+	VPMULUDQ   Y2, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y6, Y2, Y2
+	VPADDQ     Y4, Y2, Y2
+	VPSRLQ     $0x20, Y3, Y4
+	VPMULUDQ   Y7, Y4, Y4
+	VPSRLQ     $0x20, Y7, Y5
+	VPMULUDQ   Y3, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y7, Y3, Y3
+	VPADDQ     Y4, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ     R8, 632(SP)
-	JGE      skip9
-	TESTB    $0x10, 632(SP)
-	JEQ      skip10
-	MOVQ     R8, R9
-	ANDQ     16(SP), R9
-	VMOVUPS  (DX)(R9*4), Y0
-	VMOVUPS  32(DX)(R9*4), Y1
-	MOVQ     R8, R9
-	ANDQ     328(SP), R9
-	VMOVUPS  (BX)(R9*4), Y2
-	VMOVUPS  32(BX)(R9*4), Y3
-	VPSRLQ   $0x20, Y0, Y4
-	VPMULUDQ Y2, Y4, Y4
-	VPSRLQ   $0x20, Y2, Y5
-	VPMULUDQ Y0, Y5, Y5
-	VPADDQ   Y5, Y4, Y4
-	VPSLLQ   $0x20, Y4, Y4
-	VPMULUDQ Y2, Y0, Y0
-	VPADDQ   Y4, Y0, Y0
-	VPSRLQ   $0x20, Y1, Y2
-	VPMULUDQ Y3, Y2, Y2
-	VPSRLQ   $0x20, Y3, Y4
-	VPMULUDQ Y1, Y4, Y4
-	VPADDQ   Y4, Y2, Y2
-	VPSLLQ   $0x20, Y2, Y2
-	VPMULUDQ Y3, Y1, Y1
-	VPADDQ   Y2, Y1, Y1
-	MOVQ     R8, R9
-	VMOVUPS  Y0, (CX)(R9*4)
-	VMOVUPS  Y1, 32(CX)(R9*4)
-	ADDQ     $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPSRLQ     $0x20, Y0, Y4
+	VPMULUDQ   Y2, Y4, Y4
+	VPSRLQ     $0x20, Y2, Y5
+	VPMULUDQ   Y0, Y5, Y5
+	VPADDQ     Y5, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y2, Y0, Y0
+	VPADDQ     Y4, Y0, Y0
+	VPSRLQ     $0x20, Y1, Y2
+	VPMULUDQ   Y3, Y2, Y2
+	VPSRLQ     $0x20, Y3, Y4
+	VPMULUDQ   Y1, Y4, Y4
+	VPADDQ     Y4, Y2, Y2
+	VPSLLQ     $0x20, Y2, Y2
+	VPMULUDQ   Y3, Y1, Y1
+	VPADDQ     Y2, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB    $0x08, 632(SP)
@@ -2353,7 +2419,7 @@ skip3:
 	RET
 
 // func zipMulInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMulInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2434,92 +2500,98 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMULLW Y4, Y0, Y8
-	VPSLLW  $0x08, Y8, Y8
-	VPSRLW  $0x08, Y8, Y8
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y0, Y0
-	VPMULLW Y4, Y0, Y0
-	VPSLLW  $0x08, Y0, Y0
-	VORPS   Y8, Y0, Y0
-	VPMULLW Y5, Y1, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y5, Y5
-	VPSRLW  $0x08, Y1, Y1
-	VPMULLW Y5, Y1, Y1
-	VPSLLW  $0x08, Y1, Y1
-	VORPS   Y4, Y1, Y1
-	VPMULLW Y6, Y2, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y6, Y5
-	VPSRLW  $0x08, Y2, Y2
-	VPMULLW Y5, Y2, Y2
-	VPSLLW  $0x08, Y2, Y2
-	VORPS   Y4, Y2, Y2
-	VPMULLW Y7, Y3, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y7, Y5
-	VPSRLW  $0x08, Y3, Y3
-	VPMULLW Y5, Y3, Y3
-	VPSLLW  $0x08, Y3, Y3
-	VORPS   Y4, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMULLW    Y4, Y0, Y8
+	VPSLLW     $0x08, Y8, Y8
+	VPSRLW     $0x08, Y8, Y8
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y0, Y0
+	VPMULLW    Y4, Y0, Y0
+	VPSLLW     $0x08, Y0, Y0
+	VORPS      Y8, Y0, Y0
+	VPMULLW    Y5, Y1, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y5, Y5
+	VPSRLW     $0x08, Y1, Y1
+	VPMULLW    Y5, Y1, Y1
+	VPSLLW     $0x08, Y1, Y1
+	VORPS      Y4, Y1, Y1
+	VPMULLW    Y6, Y2, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y6, Y5
+	VPSRLW     $0x08, Y2, Y2
+	VPMULLW    Y5, Y2, Y2
+	VPSLLW     $0x08, Y2, Y2
+	VORPS      Y4, Y2, Y2
+	VPMULLW    Y7, Y3, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y7, Y5
+	VPSRLW     $0x08, Y3, Y3
+	VPMULLW    Y5, Y3, Y3
+	VPSLLW     $0x08, Y3, Y3
+	VORPS      Y4, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMULLW Y2, Y0, Y4
-	VPSLLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y4, Y4
-	VPSRLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y0, Y0
-	VPMULLW Y2, Y0, Y0
-	VPSLLW  $0x08, Y0, Y0
-	VORPS   Y4, Y0, Y0
-	VPMULLW Y3, Y1, Y2
-	VPSLLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y2, Y2
-	VPSRLW  $0x08, Y3, Y3
-	VPSRLW  $0x08, Y1, Y1
-	VPMULLW Y3, Y1, Y1
-	VPSLLW  $0x08, Y1, Y1
-	VORPS   Y2, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMULLW    Y2, Y0, Y4
+	VPSLLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y4, Y4
+	VPSRLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y0, Y0
+	VPMULLW    Y2, Y0, Y0
+	VPSLLW     $0x08, Y0, Y0
+	VORPS      Y4, Y0, Y0
+	VPMULLW    Y3, Y1, Y2
+	VPSLLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y2, Y2
+	VPSRLW     $0x08, Y3, Y3
+	VPSRLW     $0x08, Y1, Y1
+	VPMULLW    Y3, Y1, Y1
+	VPSLLW     $0x08, Y1, Y1
+	VORPS      Y2, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -2588,7 +2660,7 @@ skip3:
 	RET
 
 // func zipDivFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipDivFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2669,50 +2741,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VDIVPD  Y4, Y0, Y0
-	VDIVPD  Y5, Y1, Y1
-	VDIVPD  Y6, Y2, Y2
-	VDIVPD  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VDIVPD     Y4, Y0, Y0
+	VDIVPD     Y5, Y1, Y1
+	VDIVPD     Y6, Y2, Y2
+	VDIVPD     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VDIVPD  Y2, Y0, Y0
-	VDIVPD  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VDIVPD     Y2, Y0, Y0
+	VDIVPD     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -2767,7 +2845,7 @@ skip3:
 	RET
 
 // func zipMaxFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMaxFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2848,74 +2926,80 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VMAXPD  Y4, Y0, Y8
-	VMAXPD  Y0, Y4, Y0
-	VXORPS  Y8, Y0, Y0
-	VORPS   Y0, Y8, Y4
-	VSUBPD  Y0, Y4, Y0
-	VMAXPD  Y5, Y1, Y4
-	VMAXPD  Y1, Y5, Y1
-	VXORPS  Y4, Y1, Y1
-	VORPS   Y1, Y4, Y4
-	VSUBPD  Y1, Y4, Y1
-	VMAXPD  Y6, Y2, Y4
-	VMAXPD  Y2, Y6, Y2
-	VXORPS  Y4, Y2, Y2
-	VORPS   Y2, Y4, Y4
-	VSUBPD  Y2, Y4, Y2
-	VMAXPD  Y7, Y3, Y4
-	VMAXPD  Y3, Y7, Y3
-	VXORPS  Y4, Y3, Y3
-	VORPS   Y3, Y4, Y4
-	VSUBPD  Y3, Y4, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VMAXPD     Y4, Y0, Y8
+	VMAXPD     Y0, Y4, Y0
+	VXORPS     Y8, Y0, Y0
+	VORPS      Y0, Y8, Y4
+	VSUBPD     Y0, Y4, Y0
+	VMAXPD     Y5, Y1, Y4
+	VMAXPD     Y1, Y5, Y1
+	VXORPS     Y4, Y1, Y1
+	VORPS      Y1, Y4, Y4
+	VSUBPD     Y1, Y4, Y1
+	VMAXPD     Y6, Y2, Y4
+	VMAXPD     Y2, Y6, Y2
+	VXORPS     Y4, Y2, Y2
+	VORPS      Y2, Y4, Y4
+	VSUBPD     Y2, Y4, Y2
+	VMAXPD     Y7, Y3, Y4
+	VMAXPD     Y3, Y7, Y3
+	VXORPS     Y4, Y3, Y3
+	VORPS      Y3, Y4, Y4
+	VSUBPD     Y3, Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VMAXPD  Y2, Y0, Y4
-	VMAXPD  Y0, Y2, Y0
-	VXORPS  Y4, Y0, Y0
-	VORPS   Y0, Y4, Y2
-	VSUBPD  Y0, Y2, Y0
-	VMAXPD  Y3, Y1, Y2
-	VMAXPD  Y1, Y3, Y1
-	VXORPS  Y2, Y1, Y1
-	VORPS   Y1, Y2, Y2
-	VSUBPD  Y1, Y2, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VMAXPD     Y2, Y0, Y4
+	VMAXPD     Y0, Y2, Y0
+	VXORPS     Y4, Y0, Y0
+	VORPS      Y0, Y4, Y2
+	VSUBPD     Y0, Y2, Y0
+	VMAXPD     Y3, Y1, Y2
+	VMAXPD     Y1, Y3, Y1
+	VXORPS     Y2, Y1, Y1
+	VORPS      Y1, Y2, Y2
+	VSUBPD     Y1, Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -2978,7 +3062,7 @@ skip3:
 	RET
 
 // func zipMaxInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMaxInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3059,50 +3143,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMAXSD Y4, Y0, Y0
-	VPMAXSD Y5, Y1, Y1
-	VPMAXSD Y6, Y2, Y2
-	VPMAXSD Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMAXSD    Y4, Y0, Y0
+	VPMAXSD    Y5, Y1, Y1
+	VPMAXSD    Y6, Y2, Y2
+	VPMAXSD    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMAXSD Y2, Y0, Y0
-	VPMAXSD Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMAXSD    Y2, Y0, Y0
+	VPMAXSD    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -3157,7 +3247,7 @@ skip3:
 	RET
 
 // func zipMaxInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMaxInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3238,56 +3328,62 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTQ  Y4, Y0, Y8
-	VBLENDVPS Y8, Y0, Y4, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y1, Y5, Y1
-	VPCMPGTQ  Y6, Y2, Y4
-	VBLENDVPS Y4, Y2, Y6, Y2
-	VPCMPGTQ  Y7, Y3, Y4
-	VBLENDVPS Y4, Y3, Y7, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTQ   Y4, Y0, Y8
+	VBLENDVPS  Y8, Y0, Y4, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y1, Y5, Y1
+	VPCMPGTQ   Y6, Y2, Y4
+	VBLENDVPS  Y4, Y2, Y6, Y2
+	VPCMPGTQ   Y7, Y3, Y4
+	VBLENDVPS  Y4, Y3, Y7, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTQ  Y2, Y0, Y4
-	VBLENDVPS Y4, Y0, Y2, Y0
-	VPCMPGTQ  Y3, Y1, Y2
-	VBLENDVPS Y2, Y1, Y3, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTQ   Y2, Y0, Y4
+	VBLENDVPS  Y4, Y0, Y2, Y0
+	VPCMPGTQ   Y3, Y1, Y2
+	VBLENDVPS  Y2, Y1, Y3, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -3344,7 +3440,7 @@ skip3:
 	RET
 
 // func zipMaxInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMaxInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3425,50 +3521,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMAXSB Y4, Y0, Y0
-	VPMAXSB Y5, Y1, Y1
-	VPMAXSB Y6, Y2, Y2
-	VPMAXSB Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMAXSB    Y4, Y0, Y0
+	VPMAXSB    Y5, Y1, Y1
+	VPMAXSB    Y6, Y2, Y2
+	VPMAXSB    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMAXSB Y2, Y0, Y0
-	VPMAXSB Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMAXSB    Y2, Y0, Y0
+	VPMAXSB    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -3523,7 +3625,7 @@ skip3:
 	RET
 
 // func zipMaxUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMaxUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3604,50 +3706,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMAXUB Y4, Y0, Y0
-	VPMAXUB Y5, Y1, Y1
-	VPMAXUB Y6, Y2, Y2
-	VPMAXUB Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMAXUB    Y4, Y0, Y0
+	VPMAXUB    Y5, Y1, Y1
+	VPMAXUB    Y6, Y2, Y2
+	VPMAXUB    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMAXUB Y2, Y0, Y0
-	VPMAXUB Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMAXUB    Y2, Y0, Y0
+	VPMAXUB    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -3702,7 +3810,7 @@ skip3:
 	RET
 
 // func zipMinFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMinFloat64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3783,62 +3891,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VMINPD  Y4, Y0, Y8
-	VMINPD  Y0, Y4, Y0
-	VORPS   Y8, Y0, Y0
-	VMINPD  Y5, Y1, Y4
-	VMINPD  Y1, Y5, Y1
-	VORPS   Y4, Y1, Y1
-	VMINPD  Y6, Y2, Y4
-	VMINPD  Y2, Y6, Y2
-	VORPS   Y4, Y2, Y2
-	VMINPD  Y7, Y3, Y4
-	VMINPD  Y3, Y7, Y3
-	VORPS   Y4, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VMINPD     Y4, Y0, Y8
+	VMINPD     Y0, Y4, Y0
+	VORPS      Y8, Y0, Y0
+	VMINPD     Y5, Y1, Y4
+	VMINPD     Y1, Y5, Y1
+	VORPS      Y4, Y1, Y1
+	VMINPD     Y6, Y2, Y4
+	VMINPD     Y2, Y6, Y2
+	VORPS      Y4, Y2, Y2
+	VMINPD     Y7, Y3, Y4
+	VMINPD     Y3, Y7, Y3
+	VORPS      Y4, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VMINPD  Y2, Y0, Y4
-	VMINPD  Y0, Y2, Y0
-	VORPS   Y4, Y0, Y0
-	VMINPD  Y3, Y1, Y2
-	VMINPD  Y1, Y3, Y1
-	VORPS   Y2, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VMINPD     Y2, Y0, Y4
+	VMINPD     Y0, Y2, Y0
+	VORPS      Y4, Y0, Y0
+	VMINPD     Y3, Y1, Y2
+	VMINPD     Y1, Y3, Y1
+	VORPS      Y2, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -3897,7 +4011,7 @@ skip3:
 	RET
 
 // func zipMinInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMinInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3978,50 +4092,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMINSD Y4, Y0, Y0
-	VPMINSD Y5, Y1, Y1
-	VPMINSD Y6, Y2, Y2
-	VPMINSD Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMINSD    Y4, Y0, Y0
+	VPMINSD    Y5, Y1, Y1
+	VPMINSD    Y6, Y2, Y2
+	VPMINSD    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMINSD Y2, Y0, Y0
-	VPMINSD Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMINSD    Y2, Y0, Y0
+	VPMINSD    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -4076,7 +4196,7 @@ skip3:
 	RET
 
 // func zipMinInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMinInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4157,56 +4277,62 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTQ  Y4, Y0, Y8
-	VBLENDVPS Y8, Y4, Y0, Y0
-	VPCMPGTQ  Y5, Y1, Y4
-	VBLENDVPS Y4, Y5, Y1, Y1
-	VPCMPGTQ  Y6, Y2, Y4
-	VBLENDVPS Y4, Y6, Y2, Y2
-	VPCMPGTQ  Y7, Y3, Y4
-	VBLENDVPS Y4, Y7, Y3, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTQ   Y4, Y0, Y8
+	VBLENDVPS  Y8, Y4, Y0, Y0
+	VPCMPGTQ   Y5, Y1, Y4
+	VBLENDVPS  Y4, Y5, Y1, Y1
+	VPCMPGTQ   Y6, Y2, Y4
+	VBLENDVPS  Y4, Y6, Y2, Y2
+	VPCMPGTQ   Y7, Y3, Y4
+	VBLENDVPS  Y4, Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTQ  Y2, Y0, Y4
-	VBLENDVPS Y4, Y2, Y0, Y0
-	VPCMPGTQ  Y3, Y1, Y2
-	VBLENDVPS Y2, Y3, Y1, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTQ   Y2, Y0, Y4
+	VBLENDVPS  Y4, Y2, Y0, Y0
+	VPCMPGTQ   Y3, Y1, Y2
+	VBLENDVPS  Y2, Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -4263,7 +4389,7 @@ skip3:
 	RET
 
 // func zipMinInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMinInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4344,50 +4470,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMINSB Y4, Y0, Y0
-	VPMINSB Y5, Y1, Y1
-	VPMINSB Y6, Y2, Y2
-	VPMINSB Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMINSB    Y4, Y0, Y0
+	VPMINSB    Y5, Y1, Y1
+	VPMINSB    Y6, Y2, Y2
+	VPMINSB    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMINSB Y2, Y0, Y0
-	VPMINSB Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMINSB    Y2, Y0, Y0
+	VPMINSB    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -4442,7 +4574,7 @@ skip3:
 	RET
 
 // func zipMinUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipMinUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4523,50 +4655,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VPMINUB Y4, Y0, Y0
-	VPMINUB Y5, Y1, Y1
-	VPMINUB Y6, Y2, Y2
-	VPMINUB Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMINUB    Y4, Y0, Y0
+	VPMINUB    Y5, Y1, Y1
+	VPMINUB    Y6, Y2, Y2
+	VPMINUB    Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VPMINUB Y2, Y0, Y0
-	VPMINUB Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMINUB    Y2, Y0, Y0
+	VPMINUB    Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -4621,7 +4759,7 @@ skip3:
 	RET
 
 // func zipAndInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAndInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4702,50 +4840,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y6, Y2, Y2
-	VANDPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VANDPS     Y4, Y0, Y0
+	VANDPS     Y5, Y1, Y1
+	VANDPS     Y6, Y2, Y2
+	VANDPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VANDPS     Y2, Y0, Y0
+	VANDPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -4800,7 +4944,7 @@ skip3:
 	RET
 
 // func zipAndInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAndInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4881,50 +5025,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y6, Y2, Y2
-	VANDPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VANDPS     Y4, Y0, Y0
+	VANDPS     Y5, Y1, Y1
+	VANDPS     Y6, Y2, Y2
+	VANDPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VANDPS     Y2, Y0, Y0
+	VANDPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -4979,7 +5129,7 @@ skip3:
 	RET
 
 // func zipAndInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipAndInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5060,50 +5210,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y6, Y2, Y2
-	VANDPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VANDPS     Y4, Y0, Y0
+	VANDPS     Y5, Y1, Y1
+	VANDPS     Y6, Y2, Y2
+	VANDPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VANDPS     Y2, Y0, Y0
+	VANDPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -5158,7 +5314,7 @@ skip3:
 	RET
 
 // func zipOrInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipOrInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5239,50 +5395,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VORPS   Y4, Y0, Y0
-	VORPS   Y5, Y1, Y1
-	VORPS   Y6, Y2, Y2
-	VORPS   Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VORPS      Y4, Y0, Y0
+	VORPS      Y5, Y1, Y1
+	VORPS      Y6, Y2, Y2
+	VORPS      Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VORPS   Y2, Y0, Y0
-	VORPS   Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VORPS      Y2, Y0, Y0
+	VORPS      Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -5337,7 +5499,7 @@ skip3:
 	RET
 
 // func zipOrInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipOrInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5418,50 +5580,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VORPS   Y4, Y0, Y0
-	VORPS   Y5, Y1, Y1
-	VORPS   Y6, Y2, Y2
-	VORPS   Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VORPS      Y4, Y0, Y0
+	VORPS      Y5, Y1, Y1
+	VORPS      Y6, Y2, Y2
+	VORPS      Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VORPS   Y2, Y0, Y0
-	VORPS   Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VORPS      Y2, Y0, Y0
+	VORPS      Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -5516,7 +5684,7 @@ skip3:
 	RET
 
 // func zipOrInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipOrInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5597,50 +5765,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VORPS   Y4, Y0, Y0
-	VORPS   Y5, Y1, Y1
-	VORPS   Y6, Y2, Y2
-	VORPS   Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VORPS      Y4, Y0, Y0
+	VORPS      Y5, Y1, Y1
+	VORPS      Y6, Y2, Y2
+	VORPS      Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VORPS   Y2, Y0, Y0
-	VORPS   Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VORPS      Y2, Y0, Y0
+	VORPS      Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -5695,7 +5869,7 @@ skip3:
 	RET
 
 // func zipXorInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipXorInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5776,50 +5950,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VXORPS  Y4, Y0, Y0
-	VXORPS  Y5, Y1, Y1
-	VXORPS  Y6, Y2, Y2
-	VXORPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VXORPS     Y4, Y0, Y0
+	VXORPS     Y5, Y1, Y1
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VXORPS  Y2, Y0, Y0
-	VXORPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VXORPS     Y2, Y0, Y0
+	VXORPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -5874,7 +6054,7 @@ skip3:
 	RET
 
 // func zipXorInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipXorInt64AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5955,50 +6135,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VXORPS  Y4, Y0, Y0
-	VXORPS  Y5, Y1, Y1
-	VXORPS  Y6, Y2, Y2
-	VXORPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VXORPS     Y4, Y0, Y0
+	VXORPS     Y5, Y1, Y1
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VXORPS  Y2, Y0, Y0
-	VXORPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VXORPS     Y2, Y0, Y0
+	VXORPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -6053,7 +6239,7 @@ skip3:
 	RET
 
 // func zipXorInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipXorInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6134,50 +6320,56 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	VMOVUPS 64(DX)(R9*4), Y2
-	VMOVUPS 96(DX)(R9*4), Y3
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y4
-	VMOVUPS 32(BX)(R9*4), Y5
-	VMOVUPS 64(BX)(R9*4), Y6
-	VMOVUPS 96(BX)(R9*4), Y7
-	VXORPS  Y4, Y0, Y0
-	VXORPS  Y5, Y1, Y1
-	VXORPS  Y6, Y2, Y2
-	VXORPS  Y7, Y3, Y3
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	VMOVUPS Y2, 64(CX)(R9*4)
-	VMOVUPS Y3, 96(CX)(R9*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VXORPS     Y4, Y0, Y0
+	VXORPS     Y5, Y1, Y1
+	VXORPS     Y6, Y2, Y2
+	VXORPS     Y7, Y3, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 632(SP)
-	JGE     skip9
-	TESTB   $0x10, 632(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Y0
-	VMOVUPS 32(DX)(R9*4), Y1
-	MOVQ    R8, R9
-	ANDQ    328(SP), R9
-	VMOVUPS (BX)(R9*4), Y2
-	VMOVUPS 32(BX)(R9*4), Y3
-	VXORPS  Y2, Y0, Y0
-	VXORPS  Y3, Y1, Y1
-	MOVQ    R8, R9
-	VMOVUPS Y0, (CX)(R9*4)
-	VMOVUPS Y1, 32(CX)(R9*4)
-	ADDQ    $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VXORPS     Y2, Y0, Y0
+	VXORPS     Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB   $0x08, 632(SP)
@@ -6232,7 +6424,7 @@ skip3:
 	RET
 
 // func zipPReluFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·zipPReluFloat64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6305,26 +6497,28 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VCMPPD    $0x11, constants<>+32(SB), Y0, Y4
-	VCMPPD    $0x11, constants<>+32(SB), Y1, Y5
-	VMULPD    Y2, Y0, Y2
-	VMULPD    Y3, Y1, Y3
-	VBLENDVPS Y4, Y2, Y0, Y0
-	VBLENDVPS Y5, Y3, Y1, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VCMPPD     $0x11, constants<>+32(SB), Y0, Y4
+	VCMPPD     $0x11, constants<>+32(SB), Y1, Y5
+	VMULPD     Y2, Y0, Y2
+	VMULPD     Y3, Y1, Y3
+	VBLENDVPS  Y4, Y2, Y0, Y0
+	VBLENDVPS  Y5, Y3, Y1, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
 	CMPQ      R8, 376(SP)
@@ -7095,7 +7289,7 @@ skip3:
 	RET
 
 // func compareEqualFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualFloat32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7173,75 +7367,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VCMPPS    $0x00, Y4, Y0, Y0
-	VCMPPS    $0x00, Y5, Y1, Y1
-	VCMPPS    $0x00, Y6, Y2, Y2
-	VCMPPS    $0x00, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VCMPPS     $0x00, Y4, Y0, Y0
+	VCMPPS     $0x00, Y5, Y1, Y1
+	VCMPPS     $0x00, Y6, Y2, Y2
+	VCMPPS     $0x00, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VCMPPS    $0x00, Y2, Y0, Y0
-	VCMPPS    $0x00, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VCMPPS     $0x00, Y2, Y0, Y0
+	VCMPPS     $0x00, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -7292,7 +7492,7 @@ skip3:
 	RET
 
 // func compareEqualFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualFloat64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7362,77 +7562,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VCMPPD    $0x00, Y4, Y0, Y0
-	VCMPPD    $0x00, Y5, Y1, Y1
-	VCMPPD    $0x00, Y6, Y2, Y2
-	VCMPPD    $0x00, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VCMPPD     $0x00, Y4, Y0, Y0
+	VCMPPD     $0x00, Y5, Y1, Y1
+	VCMPPD     $0x00, Y6, Y2, Y2
+	VCMPPD     $0x00, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VCMPPD    $0x00, Y2, Y0, Y0
-	VCMPPD    $0x00, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VCMPPD     $0x00, Y2, Y0, Y0
+	VCMPPD     $0x00, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -7461,7 +7667,7 @@ skip3:
 	RET
 
 // func compareEqualInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7539,75 +7745,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQD  Y4, Y0, Y0
-	VPCMPEQD  Y5, Y1, Y1
-	VPCMPEQD  Y6, Y2, Y2
-	VPCMPEQD  Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQD   Y4, Y0, Y0
+	VPCMPEQD   Y5, Y1, Y1
+	VPCMPEQD   Y6, Y2, Y2
+	VPCMPEQD   Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQD   Y2, Y0, Y0
+	VPCMPEQD   Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -7658,7 +7870,7 @@ skip3:
 	RET
 
 // func compareEqualInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualInt64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7728,77 +7940,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VPCMPEQQ  Y4, Y0, Y0
-	VPCMPEQQ  Y5, Y1, Y1
-	VPCMPEQQ  Y6, Y2, Y2
-	VPCMPEQQ  Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VPCMPEQQ   Y4, Y0, Y0
+	VPCMPEQQ   Y5, Y1, Y1
+	VPCMPEQQ   Y6, Y2, Y2
+	VPCMPEQQ   Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VPCMPEQQ  Y2, Y0, Y0
-	VPCMPEQQ  Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VPCMPEQQ   Y2, Y0, Y0
+	VPCMPEQQ   Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -7827,7 +8045,7 @@ skip3:
 	RET
 
 // func compareEqualInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7908,62 +8126,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQB  Y4, Y0, Y0
-	VPCMPEQB  Y5, Y1, Y1
-	VPCMPEQB  Y6, Y2, Y2
-	VPCMPEQB  Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQB   Y4, Y0, Y0
+	VPCMPEQB   Y5, Y1, Y1
+	VPCMPEQB   Y6, Y2, Y2
+	VPCMPEQB   Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQB  Y2, Y0, Y0
-	VPCMPEQB  Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQB   Y2, Y0, Y0
+	VPCMPEQB   Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -8022,7 +8246,7 @@ skip3:
 	RET
 
 // func compareEqualUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareEqualUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8103,62 +8327,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQB  Y4, Y0, Y0
-	VPCMPEQB  Y5, Y1, Y1
-	VPCMPEQB  Y6, Y2, Y2
-	VPCMPEQB  Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQB   Y4, Y0, Y0
+	VPCMPEQB   Y5, Y1, Y1
+	VPCMPEQB   Y6, Y2, Y2
+	VPCMPEQB   Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQB  Y2, Y0, Y0
-	VPCMPEQB  Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQB   Y2, Y0, Y0
+	VPCMPEQB   Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -8217,7 +8447,7 @@ skip3:
 	RET
 
 // func compareNotEqualFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualFloat32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8295,75 +8525,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VCMPPS    $0x00, Y4, Y0, Y0
-	VCMPPS    $0x00, Y5, Y1, Y1
-	VCMPPS    $0x00, Y6, Y2, Y2
-	VCMPPS    $0x00, Y7, Y3, Y3
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VCMPPS     $0x00, Y4, Y0, Y0
+	VCMPPS     $0x00, Y5, Y1, Y1
+	VCMPPS     $0x00, Y6, Y2, Y2
+	VCMPPS     $0x00, Y7, Y3, Y3
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VCMPPS    $0x00, Y2, Y0, Y0
-	VCMPPS    $0x00, Y3, Y1, Y1
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VCMPPS     $0x00, Y2, Y0, Y0
+	VCMPPS     $0x00, Y3, Y1, Y1
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -8414,7 +8650,7 @@ skip3:
 	RET
 
 // func compareNotEqualFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualFloat64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8484,77 +8720,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VCMPPD    $0x00, Y4, Y0, Y0
-	VCMPPD    $0x00, Y5, Y1, Y1
-	VCMPPD    $0x00, Y6, Y2, Y2
-	VCMPPD    $0x00, Y7, Y3, Y3
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VCMPPD     $0x00, Y4, Y0, Y0
+	VCMPPD     $0x00, Y5, Y1, Y1
+	VCMPPD     $0x00, Y6, Y2, Y2
+	VCMPPD     $0x00, Y7, Y3, Y3
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VCMPPD    $0x00, Y2, Y0, Y0
-	VCMPPD    $0x00, Y3, Y1, Y1
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VCMPPD     $0x00, Y2, Y0, Y0
+	VCMPPD     $0x00, Y3, Y1, Y1
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -8583,7 +8825,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8661,75 +8903,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQD  Y4, Y0, Y0
-	VPCMPEQD  Y5, Y1, Y1
-	VPCMPEQD  Y6, Y2, Y2
-	VPCMPEQD  Y7, Y3, Y3
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQD   Y4, Y0, Y0
+	VPCMPEQD   Y5, Y1, Y1
+	VPCMPEQD   Y6, Y2, Y2
+	VPCMPEQD   Y7, Y3, Y3
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQD  Y2, Y0, Y0
-	VPCMPEQD  Y3, Y1, Y1
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQD   Y2, Y0, Y0
+	VPCMPEQD   Y3, Y1, Y1
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -8780,7 +9028,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualInt64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8850,77 +9098,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VPCMPEQQ  Y4, Y0, Y0
-	VPCMPEQQ  Y5, Y1, Y1
-	VPCMPEQQ  Y6, Y2, Y2
-	VPCMPEQQ  Y7, Y3, Y3
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VPCMPEQQ   Y4, Y0, Y0
+	VPCMPEQQ   Y5, Y1, Y1
+	VPCMPEQQ   Y6, Y2, Y2
+	VPCMPEQQ   Y7, Y3, Y3
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VPCMPEQQ  Y2, Y0, Y0
-	VPCMPEQQ  Y3, Y1, Y1
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VPCMPEQQ   Y2, Y0, Y0
+	VPCMPEQQ   Y3, Y1, Y1
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -8949,7 +9203,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9030,62 +9284,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQB  Y4, Y0, Y0
-	VPCMPEQB  Y5, Y1, Y1
-	VPCMPEQB  Y6, Y2, Y2
-	VPCMPEQB  Y7, Y3, Y3
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQB   Y4, Y0, Y0
+	VPCMPEQB   Y5, Y1, Y1
+	VPCMPEQB   Y6, Y2, Y2
+	VPCMPEQB   Y7, Y3, Y3
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQB  Y2, Y0, Y0
-	VPCMPEQB  Y3, Y1, Y1
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQB   Y2, Y0, Y0
+	VPCMPEQB   Y3, Y1, Y1
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -9144,7 +9404,7 @@ skip3:
 	RET
 
 // func compareNotEqualUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareNotEqualUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9225,62 +9485,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPEQB  Y4, Y0, Y0
-	VPCMPEQB  Y5, Y1, Y1
-	VPCMPEQB  Y6, Y2, Y2
-	VPCMPEQB  Y7, Y3, Y3
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPEQB   Y4, Y0, Y0
+	VPCMPEQB   Y5, Y1, Y1
+	VPCMPEQB   Y6, Y2, Y2
+	VPCMPEQB   Y7, Y3, Y3
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPEQB  Y2, Y0, Y0
-	VPCMPEQB  Y3, Y1, Y1
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPEQB   Y2, Y0, Y0
+	VPCMPEQB   Y3, Y1, Y1
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -9339,7 +9605,7 @@ skip3:
 	RET
 
 // func compareLessFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessFloat32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9417,75 +9683,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VCMPPS    $0x11, Y4, Y0, Y0
-	VCMPPS    $0x11, Y5, Y1, Y1
-	VCMPPS    $0x11, Y6, Y2, Y2
-	VCMPPS    $0x11, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VCMPPS     $0x11, Y4, Y0, Y0
+	VCMPPS     $0x11, Y5, Y1, Y1
+	VCMPPS     $0x11, Y6, Y2, Y2
+	VCMPPS     $0x11, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VCMPPS    $0x11, Y2, Y0, Y0
-	VCMPPS    $0x11, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VCMPPS     $0x11, Y2, Y0, Y0
+	VCMPPS     $0x11, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -9536,7 +9808,7 @@ skip3:
 	RET
 
 // func compareLessFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessFloat64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9606,77 +9878,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VCMPPD    $0x11, Y4, Y0, Y0
-	VCMPPD    $0x11, Y5, Y1, Y1
-	VCMPPD    $0x11, Y6, Y2, Y2
-	VCMPPD    $0x11, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VCMPPD     $0x11, Y4, Y0, Y0
+	VCMPPD     $0x11, Y5, Y1, Y1
+	VCMPPD     $0x11, Y6, Y2, Y2
+	VCMPPD     $0x11, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VCMPPD    $0x11, Y2, Y0, Y0
-	VCMPPD    $0x11, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VCMPPD     $0x11, Y2, Y0, Y0
+	VCMPPD     $0x11, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -9705,7 +9983,7 @@ skip3:
 	RET
 
 // func compareLessInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9783,75 +10061,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTD  Y0, Y4, Y0
-	VPCMPGTD  Y1, Y5, Y1
-	VPCMPGTD  Y2, Y6, Y2
-	VPCMPGTD  Y3, Y7, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTD   Y0, Y4, Y0
+	VPCMPGTD   Y1, Y5, Y1
+	VPCMPGTD   Y2, Y6, Y2
+	VPCMPGTD   Y3, Y7, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTD  Y0, Y2, Y0
-	VPCMPGTD  Y1, Y3, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTD   Y0, Y2, Y0
+	VPCMPGTD   Y1, Y3, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -9902,7 +10186,7 @@ skip3:
 	RET
 
 // func compareLessInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessInt64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9972,77 +10256,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VPCMPGTQ  Y0, Y4, Y0
-	VPCMPGTQ  Y1, Y5, Y1
-	VPCMPGTQ  Y2, Y6, Y2
-	VPCMPGTQ  Y3, Y7, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VPCMPGTQ   Y0, Y4, Y0
+	VPCMPGTQ   Y1, Y5, Y1
+	VPCMPGTQ   Y2, Y6, Y2
+	VPCMPGTQ   Y3, Y7, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VPCMPGTQ  Y0, Y2, Y0
-	VPCMPGTQ  Y1, Y3, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VPCMPGTQ   Y0, Y2, Y0
+	VPCMPGTQ   Y1, Y3, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -10071,7 +10361,7 @@ skip3:
 	RET
 
 // func compareLessInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10152,62 +10442,68 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTB  Y0, Y4, Y0
-	VPCMPGTB  Y1, Y5, Y1
-	VPCMPGTB  Y2, Y6, Y2
-	VPCMPGTB  Y3, Y7, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTB   Y0, Y4, Y0
+	VPCMPGTB   Y1, Y5, Y1
+	VPCMPGTB   Y2, Y6, Y2
+	VPCMPGTB   Y3, Y7, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTB  Y0, Y2, Y0
-	VPCMPGTB  Y1, Y3, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTB   Y0, Y2, Y0
+	VPCMPGTB   Y1, Y3, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -10266,7 +10562,7 @@ skip3:
 	RET
 
 // func compareLessUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10347,74 +10643,80 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPMINUB   Y0, Y4, Y0
-	VPCMPEQB  Y4, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPMINUB   Y1, Y5, Y1
-	VPCMPEQB  Y5, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VPMINUB   Y2, Y6, Y2
-	VPCMPEQB  Y6, Y2, Y2
-	VXORPS    constants<>+0(SB), Y2, Y2
-	VPMINUB   Y3, Y7, Y3
-	VPCMPEQB  Y7, Y3, Y3
-	VXORPS    constants<>+0(SB), Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMINUB    Y0, Y4, Y0
+	VPCMPEQB   Y4, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPMINUB    Y1, Y5, Y1
+	VPCMPEQB   Y5, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VPMINUB    Y2, Y6, Y2
+	VPCMPEQB   Y6, Y2, Y2
+	VXORPS     constants<>+0(SB), Y2, Y2
+	VPMINUB    Y3, Y7, Y3
+	VPCMPEQB   Y7, Y3, Y3
+	VXORPS     constants<>+0(SB), Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPMINUB   Y0, Y2, Y0
-	VPCMPEQB  Y2, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPMINUB   Y1, Y3, Y1
-	VPCMPEQB  Y3, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMINUB    Y0, Y2, Y0
+	VPCMPEQB   Y2, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPMINUB    Y1, Y3, Y1
+	VPCMPEQB   Y3, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -10477,7 +10779,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualFloat32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualFloat32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10555,75 +10857,81 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VCMPPS    $0x12, Y4, Y0, Y0
-	VCMPPS    $0x12, Y5, Y1, Y1
-	VCMPPS    $0x12, Y6, Y2, Y2
-	VCMPPS    $0x12, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VCMPPS     $0x12, Y4, Y0, Y0
+	VCMPPS     $0x12, Y5, Y1, Y1
+	VCMPPS     $0x12, Y6, Y2, Y2
+	VCMPPS     $0x12, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VCMPPS    $0x12, Y2, Y0, Y0
-	VCMPPS    $0x12, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VCMPPS     $0x12, Y2, Y0, Y0
+	VCMPPS     $0x12, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -10674,7 +10982,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualFloat64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualFloat64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10744,77 +11052,83 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VCMPPD    $0x12, Y4, Y0, Y0
-	VCMPPD    $0x12, Y5, Y1, Y1
-	VCMPPD    $0x12, Y6, Y2, Y2
-	VCMPPD    $0x12, Y7, Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VCMPPD     $0x12, Y4, Y0, Y0
+	VCMPPD     $0x12, Y5, Y1, Y1
+	VCMPPD     $0x12, Y6, Y2, Y2
+	VCMPPD     $0x12, Y7, Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VCMPPD    $0x12, Y2, Y0, Y0
-	VCMPPD    $0x12, Y3, Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VCMPPD     $0x12, Y2, Y0, Y0
+	VCMPPD     $0x12, Y3, Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -10843,7 +11157,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualInt32AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10921,81 +11235,87 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTD  Y4, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTD  Y5, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VPCMPGTD  Y6, Y2, Y2
-	VXORPS    constants<>+0(SB), Y2, Y2
-	VPCMPGTD  Y7, Y3, Y3
-	VXORPS    constants<>+0(SB), Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2400(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2400(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2400(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2400(SB), Y4, Y3
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTD   Y4, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTD   Y5, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VPCMPGTD   Y6, Y2, Y2
+	VXORPS     constants<>+0(SB), Y2, Y2
+	VPCMPGTD   Y7, Y3, Y3
+	VXORPS     constants<>+0(SB), Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2400(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2400(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2400(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2400(SB), Y4, Y3
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTD  Y2, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTD  Y3, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2400(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2400(SB), Y2, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTD   Y2, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTD   Y3, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2400(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2400(SB), Y2, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -11047,7 +11367,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualInt64AVX2(SB), $416-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11117,83 +11437,89 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	VMOVUPS   64(DX)(R9*8), Y2
-	VMOVUPS   96(DX)(R9*8), Y3
-	MOVQ      R8, R9
-	ANDQ      200(SP), R9
-	VMOVUPS   (BX)(R9*8), Y4
-	VMOVUPS   32(BX)(R9*8), Y5
-	VMOVUPS   64(BX)(R9*8), Y6
-	VMOVUPS   96(BX)(R9*8), Y7
-	VPCMPGTQ  Y4, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTQ  Y5, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VPCMPGTQ  Y6, Y2, Y2
-	VXORPS    constants<>+0(SB), Y2, Y2
-	VPCMPGTQ  Y7, Y3, Y3
-	VXORPS    constants<>+0(SB), Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y0, constants<>+2496(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y1, constants<>+2496(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y2, constants<>+2496(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VBLENDVPS Y3, constants<>+2496(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      R8, R9
-	SHRQ      $0x02, R9
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R9*4)
-	ADDQ      $+16, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	PREFETCHT0 2112(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	VMOVUPS    64(DX)(R9*8), Y2
+	VMOVUPS    96(DX)(R9*8), Y3
+	MOVQ       R8, R9
+	ANDQ       200(SP), R9
+	PREFETCHT0 2048(BX)(R9*8)
+	PREFETCHT0 2112(BX)(R9*8)
+	VMOVUPS    (BX)(R9*8), Y4
+	VMOVUPS    32(BX)(R9*8), Y5
+	VMOVUPS    64(BX)(R9*8), Y6
+	VMOVUPS    96(BX)(R9*8), Y7
+	VPCMPGTQ   Y4, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTQ   Y5, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VPCMPGTQ   Y6, Y2, Y2
+	VXORPS     constants<>+0(SB), Y2, Y2
+	VPCMPGTQ   Y7, Y3, Y3
+	VXORPS     constants<>+0(SB), Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y0, constants<>+2496(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y1, constants<>+2496(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y2, constants<>+2496(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VBLENDVPS  Y3, constants<>+2496(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       R8, R9
+	SHRQ       $0x02, R9
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R9*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 376(SP)
-	JGE       skip9
-	TESTB     $0x08, 376(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*8), Y0
-	VMOVUPS   32(DX)(R9*8), Y1
-	MOVQ      R8, DX
-	ANDQ      200(SP), DX
-	VMOVUPS   (BX)(DX*8), Y2
-	VMOVUPS   32(BX)(DX*8), Y3
-	VPCMPGTQ  Y2, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTQ  Y3, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y0, constants<>+2496(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VBLENDVPS Y1, constants<>+2496(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      R8, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, R8
+	CMPQ       R8, 376(SP)
+	JGE        skip9
+	TESTB      $0x08, 376(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*8)
+	VMOVUPS    (DX)(R9*8), Y0
+	VMOVUPS    32(DX)(R9*8), Y1
+	MOVQ       R8, DX
+	ANDQ       200(SP), DX
+	PREFETCHT0 2048(BX)(DX*8)
+	VMOVUPS    (BX)(DX*8), Y2
+	VMOVUPS    32(BX)(DX*8), Y3
+	VPCMPGTQ   Y2, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTQ   Y3, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y0, constants<>+2496(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VBLENDVPS  Y1, constants<>+2496(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       R8, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, R8
 
 skip10:
 	TESTB $0x07, 376(SP)
@@ -11222,7 +11548,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualInt8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11303,68 +11629,74 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPCMPGTB  Y4, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTB  Y5, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VPCMPGTB  Y6, Y2, Y2
-	VXORPS    constants<>+0(SB), Y2, Y2
-	VPCMPGTB  Y7, Y3, Y3
-	VXORPS    constants<>+0(SB), Y3, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPCMPGTB   Y4, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTB   Y5, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VPCMPGTB   Y6, Y2, Y2
+	VXORPS     constants<>+0(SB), Y2, Y2
+	VPCMPGTB   Y7, Y3, Y3
+	VXORPS     constants<>+0(SB), Y3, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPCMPGTB  Y2, Y0, Y0
-	VXORPS    constants<>+0(SB), Y0, Y0
-	VPCMPGTB  Y3, Y1, Y1
-	VXORPS    constants<>+0(SB), Y1, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPCMPGTB   Y2, Y0, Y0
+	VXORPS     constants<>+0(SB), Y0, Y0
+	VPCMPGTB   Y3, Y1, Y1
+	VXORPS     constants<>+0(SB), Y1, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -11425,7 +11757,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualUint8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·compareLessOrEqualUint8AVX2(SB), $672-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11506,68 +11838,74 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	VMOVUPS   64(DX)(R9*4), Y2
-	VMOVUPS   96(DX)(R9*4), Y3
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y4
-	VMOVUPS   32(BX)(R9*4), Y5
-	VMOVUPS   64(BX)(R9*4), Y6
-	VMOVUPS   96(BX)(R9*4), Y7
-	VPMINUB   Y4, Y0, Y4
-	VPCMPEQB  Y0, Y4, Y0
-	VPMINUB   Y5, Y1, Y4
-	VPCMPEQB  Y1, Y4, Y1
-	VPMINUB   Y6, Y2, Y4
-	VPCMPEQB  Y2, Y4, Y2
-	VPMINUB   Y7, Y3, Y4
-	VPCMPEQB  Y3, Y4, Y3
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y0, constants<>+2528(SB), Y4, Y0
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y1, constants<>+2528(SB), Y4, Y1
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y2, constants<>+2528(SB), Y4, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VPBLENDVB Y3, constants<>+2528(SB), Y4, Y3
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	VMOVUPS   Y2, 64(CX)(R9*4)
-	VMOVUPS   Y3, 96(CX)(R9*4)
-	ADDQ      $+32, R8
-	CMPQ      R8, SI
-	JLT       loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	VMOVUPS    64(DX)(R9*4), Y2
+	VMOVUPS    96(DX)(R9*4), Y3
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y4
+	VMOVUPS    32(BX)(R9*4), Y5
+	VMOVUPS    64(BX)(R9*4), Y6
+	VMOVUPS    96(BX)(R9*4), Y7
+	VPMINUB    Y4, Y0, Y4
+	VPCMPEQB   Y0, Y4, Y0
+	VPMINUB    Y5, Y1, Y4
+	VPCMPEQB   Y1, Y4, Y1
+	VPMINUB    Y6, Y2, Y4
+	VPCMPEQB   Y2, Y4, Y2
+	VPMINUB    Y7, Y3, Y4
+	VPCMPEQB   Y3, Y4, Y3
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y0, constants<>+2528(SB), Y4, Y0
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y1, constants<>+2528(SB), Y4, Y1
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y2, constants<>+2528(SB), Y4, Y2
+	VMOVUPS    constants<>+32(SB), Y4
+	VPBLENDVB  Y3, constants<>+2528(SB), Y4, Y3
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	VMOVUPS    Y2, 64(CX)(R9*4)
+	VMOVUPS    Y3, 96(CX)(R9*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ      R8, 632(SP)
-	JGE       skip9
-	TESTB     $0x10, 632(SP)
-	JEQ       skip10
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS   (DX)(R9*4), Y0
-	VMOVUPS   32(DX)(R9*4), Y1
-	MOVQ      R8, R9
-	ANDQ      328(SP), R9
-	VMOVUPS   (BX)(R9*4), Y2
-	VMOVUPS   32(BX)(R9*4), Y3
-	VPMINUB   Y2, Y0, Y2
-	VPCMPEQB  Y0, Y2, Y0
-	VPMINUB   Y3, Y1, Y2
-	VPCMPEQB  Y1, Y2, Y1
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y0, constants<>+2528(SB), Y2, Y0
-	VMOVUPS   constants<>+32(SB), Y2
-	VPBLENDVB Y1, constants<>+2528(SB), Y2, Y1
-	MOVQ      R8, R9
-	VMOVUPS   Y0, (CX)(R9*4)
-	VMOVUPS   Y1, 32(CX)(R9*4)
-	ADDQ      $+16, R8
+	CMPQ       R8, 632(SP)
+	JGE        skip9
+	TESTB      $0x10, 632(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Y0
+	VMOVUPS    32(DX)(R9*4), Y1
+	MOVQ       R8, R9
+	ANDQ       328(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    32(BX)(R9*4), Y3
+	VPMINUB    Y2, Y0, Y2
+	VPCMPEQB   Y0, Y2, Y0
+	VPMINUB    Y3, Y1, Y2
+	VPCMPEQB   Y1, Y2, Y1
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y0, constants<>+2528(SB), Y2, Y0
+	VMOVUPS    constants<>+32(SB), Y2
+	VPBLENDVB  Y1, constants<>+2528(SB), Y2, Y1
+	MOVQ       R8, R9
+	VMOVUPS    Y0, (CX)(R9*4)
+	VMOVUPS    Y1, 32(CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip10:
 	TESTB     $0x08, 632(SP)
@@ -11628,7 +11966,7 @@ skip3:
 	RET
 
 // func selectInt8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·selectInt8AVX2(SB), $600-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11723,28 +12061,31 @@ skip8:
 	JGE  skip9
 
 loop10:
-	MOVQ      R9, R10
-	ANDQ      384(SP), R10
-	VMOVUPS   (SI)(R10*4), Y0
-	VMOVUPS   32(SI)(R10*4), Y1
-	VPCMPEQB  constants<>+32(SB), Y0, Y0
-	VPCMPEQB  constants<>+32(SB), Y1, Y1
-	MOVQ      R9, R10
-	ANDQ      16(SP), R10
-	VMOVUPS   (DX)(R10*4), Y2
-	VMOVUPS   32(DX)(R10*4), Y3
-	MOVQ      R9, R10
-	ANDQ      200(SP), R10
-	VMOVUPS   (BX)(R10*4), Y4
-	VMOVUPS   32(BX)(R10*4), Y5
-	VPBLENDVB Y0, Y4, Y2, Y0
-	VPBLENDVB Y1, Y5, Y3, Y1
-	MOVQ      R9, R10
-	VMOVUPS   Y0, (CX)(R10*4)
-	VMOVUPS   Y1, 32(CX)(R10*4)
-	ADDQ      $+16, R9
-	CMPQ      R9, DI
-	JLT       loop10
+	MOVQ       R9, R10
+	ANDQ       384(SP), R10
+	PREFETCHT0 2048(SI)(R10*4)
+	VMOVUPS    (SI)(R10*4), Y0
+	VMOVUPS    32(SI)(R10*4), Y1
+	VPCMPEQB   constants<>+32(SB), Y0, Y0
+	VPCMPEQB   constants<>+32(SB), Y1, Y1
+	MOVQ       R9, R10
+	ANDQ       16(SP), R10
+	PREFETCHT0 2048(DX)(R10*4)
+	VMOVUPS    (DX)(R10*4), Y2
+	VMOVUPS    32(DX)(R10*4), Y3
+	MOVQ       R9, R10
+	ANDQ       200(SP), R10
+	PREFETCHT0 2048(BX)(R10*4)
+	VMOVUPS    (BX)(R10*4), Y4
+	VMOVUPS    32(BX)(R10*4), Y5
+	VPBLENDVB  Y0, Y4, Y2, Y0
+	VPBLENDVB  Y1, Y5, Y3, Y1
+	MOVQ       R9, R10
+	VMOVUPS    Y0, (CX)(R10*4)
+	VMOVUPS    Y1, 32(CX)(R10*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DI
+	JLT        loop10
 
 skip9:
 	CMPQ      R9, 560(SP)
@@ -11814,7 +12155,7 @@ skip4:
 	RET
 
 // func selectInt32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·selectInt32AVX2(SB), $600-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11906,29 +12247,31 @@ skip8:
 	JGE  skip9
 
 loop10:
-	MOVQ      R9, R10
-	ANDQ      384(SP), R10
-	SHRQ      $0x02, R10
-	VPMOVZXBD (SI)(R10*4), Y0
-	VPMOVZXBD 8(SI)(R10*4), Y1
-	VPCMPEQD  constants<>+32(SB), Y0, Y0
-	VPCMPEQD  constants<>+32(SB), Y1, Y1
-	MOVQ      R9, R10
-	ANDQ      16(SP), R10
-	VMOVUPS   (DX)(R10*4), Y2
-	VMOVUPS   32(DX)(R10*4), Y3
-	MOVQ      R9, R10
-	ANDQ      200(SP), R10
-	VMOVUPS   (BX)(R10*4), Y4
-	VMOVUPS   32(BX)(R10*4), Y5
-	VBLENDVPS Y0, Y4, Y2, Y0
-	VBLENDVPS Y1, Y5, Y3, Y1
-	MOVQ      R9, R10
-	VMOVUPS   Y0, (CX)(R10*4)
-	VMOVUPS   Y1, 32(CX)(R10*4)
-	ADDQ      $+16, R9
-	CMPQ      R9, DI
-	JLT       loop10
+	MOVQ       R9, R10
+	ANDQ       384(SP), R10
+	SHRQ       $0x02, R10
+	VPMOVZXBD  (SI)(R10*4), Y0
+	VPMOVZXBD  8(SI)(R10*4), Y1
+	VPCMPEQD   constants<>+32(SB), Y0, Y0
+	VPCMPEQD   constants<>+32(SB), Y1, Y1
+	MOVQ       R9, R10
+	ANDQ       16(SP), R10
+	PREFETCHT0 2048(DX)(R10*4)
+	VMOVUPS    (DX)(R10*4), Y2
+	VMOVUPS    32(DX)(R10*4), Y3
+	MOVQ       R9, R10
+	ANDQ       200(SP), R10
+	PREFETCHT0 2048(BX)(R10*4)
+	VMOVUPS    (BX)(R10*4), Y4
+	VMOVUPS    32(BX)(R10*4), Y5
+	VBLENDVPS  Y0, Y4, Y2, Y0
+	VBLENDVPS  Y1, Y5, Y3, Y1
+	MOVQ       R9, R10
+	VMOVUPS    Y0, (CX)(R10*4)
+	VMOVUPS    Y1, 32(CX)(R10*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, DI
+	JLT        loop10
 
 skip9:
 	CMPQ      R9, 560(SP)
@@ -11982,7 +12325,7 @@ skip4:
 	RET
 
 // func selectInt64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·selectInt64AVX2(SB), $408-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12079,10 +12422,12 @@ loop10:
 	VPCMPEQQ     constants<>+32(SB), Y1, Y1
 	MOVQ         R9, R10
 	ANDQ         16(SP), R10
+	PREFETCHT0   2048(DX)(R10*8)
 	VMOVUPS      (DX)(R10*8), Y2
 	VMOVUPS      32(DX)(R10*8), Y3
 	MOVQ         R9, R10
 	ANDQ         136(SP), R10
+	PREFETCHT0   2048(BX)(R10*8)
 	VMOVUPS      (BX)(R10*8), Y4
 	VMOVUPS      32(BX)(R10*8), Y5
 	VBLENDVPS    Y0, Y4, Y2, Y0
@@ -12127,7 +12472,7 @@ skip4:
 	RET
 
 // func castFloat32Float64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32Float64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12177,6 +12522,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VEXTRACTF128 $0x01, Y0, X2
@@ -12233,7 +12579,7 @@ skip2:
 	RET
 
 // func castFloat32Int32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32Int32AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12290,6 +12636,8 @@ skip4:
 loop6:
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Y0
 	VMOVUPS    32(DX)(R8*4), Y1
 	VMOVUPS    64(DX)(R8*4), Y2
@@ -12314,6 +12662,7 @@ skip5:
 	JEQ        skip8
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Y0
 	VMOVUPS    32(DX)(R8*4), Y1
 	VCVTTPS2DQ Y0, Y0
@@ -12365,7 +12714,7 @@ skip2:
 	RET
 
 // func castFloat32Int64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32Int64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12415,6 +12764,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VCVTTPS2DQ   Y0, Y0
@@ -12474,7 +12824,7 @@ skip2:
 	RET
 
 // func castFloat32Int8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32Int8AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12528,6 +12878,8 @@ skip4:
 loop6:
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Y0
 	VMOVUPS    32(DX)(R8*4), Y1
 	VMOVUPS    64(DX)(R8*4), Y2
@@ -12559,6 +12911,7 @@ skip5:
 	JEQ        skip8
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Y0
 	VMOVUPS    32(DX)(R8*4), Y1
 	VCVTTPS2DQ Y0, Y0
@@ -12614,7 +12967,7 @@ skip2:
 	RET
 
 // func castFloat32BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat32BoolAVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12666,65 +13019,68 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VCMPPS    $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
-	VCMPPS    $0x00, constants<>+32(SB), Y2, Y2
-	VCMPPS    $0x00, constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VCMPPS     $0x00, constants<>+32(SB), Y0, Y0
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y2, Y2
+	VCMPPS     $0x00, constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VCMPPS    $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y0, Y0
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -12768,7 +13124,7 @@ skip2:
 	RET
 
 // func castFloat64Float32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64Float32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12818,6 +13174,8 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
+	PREFETCHT0  2112(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VMOVUPS     64(DX)(R8*8), Y2
@@ -12844,6 +13202,7 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VXORPS      Y2, Y2, Y2
@@ -12877,7 +13236,7 @@ skip2:
 	RET
 
 // func castFloat64Int32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64Int32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12927,6 +13286,8 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
+	PREFETCHT0  2112(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VMOVUPS     64(DX)(R8*8), Y2
@@ -12953,6 +13314,7 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VXORPS      Y2, Y2, Y2
@@ -12986,7 +13348,7 @@ skip2:
 	RET
 
 // func castFloat64Int64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64Int64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13036,6 +13398,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Y0
 	VMOVUPS      32(DX)(R8*8), Y1
 	VMOVUPS      64(DX)(R8*8), Y2
@@ -13070,6 +13434,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Y0
 	VMOVUPS      32(DX)(R8*8), Y1
 	VXORPS       Y2, Y2, Y2
@@ -13107,7 +13472,7 @@ skip2:
 	RET
 
 // func castFloat64Int8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64Int8AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13157,6 +13522,8 @@ skip4:
 loop6:
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
+	PREFETCHT0  2112(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VMOVUPS     64(DX)(R8*8), Y2
@@ -13189,6 +13556,7 @@ skip5:
 	JEQ         skip8
 	MOVQ        DI, R8
 	ANDQ        16(SP), R8
+	PREFETCHT0  2048(DX)(R8*8)
 	VMOVUPS     (DX)(R8*8), Y0
 	VMOVUPS     32(DX)(R8*8), Y1
 	VXORPS      Y2, Y2, Y2
@@ -13228,7 +13596,7 @@ skip2:
 	RET
 
 // func castFloat64BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castFloat64BoolAVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13276,67 +13644,70 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VMOVUPS   64(DX)(R8*8), Y2
-	VMOVUPS   96(DX)(R8*8), Y3
-	VCMPPD    $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPD    $0x00, constants<>+32(SB), Y1, Y1
-	VCMPPD    $0x00, constants<>+32(SB), Y2, Y2
-	VCMPPD    $0x00, constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	PREFETCHT0 2112(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VMOVUPS    64(DX)(R8*8), Y2
+	VMOVUPS    96(DX)(R8*8), Y3
+	VCMPPD     $0x00, constants<>+32(SB), Y0, Y0
+	VCMPPD     $0x00, constants<>+32(SB), Y1, Y1
+	VCMPPD     $0x00, constants<>+32(SB), Y2, Y2
+	VCMPPD     $0x00, constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 192(SP)
-	JGE       skip7
-	TESTB     $0x08, 192(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VCMPPD    $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPD    $0x00, constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      DI, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, DI
+	CMPQ       DI, 192(SP)
+	JGE        skip7
+	TESTB      $0x08, 192(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VCMPPD     $0x00, constants<>+32(SB), Y0, Y0
+	VCMPPD     $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       DI, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, DI
 
 skip8:
 	TESTB $0x07, 192(SP)
@@ -13361,7 +13732,7 @@ skip2:
 	RET
 
 // func castInt32Float32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt32Float32AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13416,40 +13787,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	VMOVUPS   Y2, 64(CX)(R8*4)
-	VMOVUPS   Y3, 96(CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -13493,7 +13867,7 @@ skip2:
 	RET
 
 // func castInt32Float64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt32Float64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13543,6 +13917,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VEXTRACTF128 $0x01, Y0, X2
@@ -13599,7 +13974,7 @@ skip2:
 	RET
 
 // func castInt32Int64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt32Int64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13649,6 +14024,7 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Y0
 	VMOVUPS      32(DX)(R8*4), Y1
 	VEXTRACTF128 $0x01, Y0, X2
@@ -13705,7 +14081,7 @@ skip2:
 	RET
 
 // func castInt32Int8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt32Int8AVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13757,47 +14133,50 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -13838,7 +14217,7 @@ skip2:
 	RET
 
 // func castInt32BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt32BoolAVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13890,65 +14269,68 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VPCMPEQD  constants<>+32(SB), Y0, Y0
-	VPCMPEQD  constants<>+32(SB), Y1, Y1
-	VPCMPEQD  constants<>+32(SB), Y2, Y2
-	VPCMPEQD  constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2400(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VANDPS    constants<>+2432(SB), Y2, Y1
-	VANDPS    constants<>+2432(SB), Y3, Y2
-	VPACKSSDW Y2, Y1, Y1
-	VPACKUSWB Y1, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   Y1, (CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPCMPEQD   constants<>+32(SB), Y0, Y0
+	VPCMPEQD   constants<>+32(SB), Y1, Y1
+	VPCMPEQD   constants<>+32(SB), Y2, Y2
+	VPCMPEQD   constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2400(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VANDPS     constants<>+2432(SB), Y2, Y1
+	VANDPS     constants<>+2432(SB), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKUSWB  Y1, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    Y1, (CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VPCMPEQD  constants<>+32(SB), Y0, Y0
-	VPCMPEQD  constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2400(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPCMPEQD   constants<>+32(SB), Y0, Y0
+	VPCMPEQD   constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2400(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -13992,7 +14374,7 @@ skip2:
 	RET
 
 // func castInt64Float32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt64Float32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14040,40 +14422,43 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VMOVUPS   64(DX)(R8*8), Y2
-	VMOVUPS   96(DX)(R8*8), Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	PREFETCHT0 2112(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VMOVUPS    64(DX)(R8*8), Y2
+	VMOVUPS    96(DX)(R8*8), Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VCVTDQ2PS  Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 192(SP)
-	JGE       skip7
-	TESTB     $0x08, 192(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	MOVQ      DI, DX
-	VMOVUPS   Y0, (CX)(DX*4)
-	ADDQ      $+8, DI
+	CMPQ       DI, 192(SP)
+	JGE        skip7
+	TESTB      $0x08, 192(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VCVTDQ2PS  Y0, Y0
+	MOVQ       DI, DX
+	VMOVUPS    Y0, (CX)(DX*4)
+	ADDQ       $+8, DI
 
 skip8:
 	TESTB $0x07, 192(SP)
@@ -14098,7 +14483,7 @@ skip2:
 	RET
 
 // func castInt64Float64AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt64Float64AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14148,6 +14533,8 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Y0
 	VMOVUPS      32(DX)(R8*8), Y1
 	VMOVUPS      64(DX)(R8*8), Y2
@@ -14178,6 +14565,7 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Y0
 	VMOVUPS      32(DX)(R8*8), Y1
 	VSHUFPS      $0x88, Y1, Y0, Y0
@@ -14213,7 +14601,7 @@ skip2:
 	RET
 
 // func castInt64Int32AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt64Int32AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14261,37 +14649,40 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*8), Y0
-	VMOVUPS 32(DX)(R8*8), Y1
-	VMOVUPS 64(DX)(R8*8), Y2
-	VMOVUPS 96(DX)(R8*8), Y3
-	VSHUFPS $0x88, Y1, Y0, Y0
-	VPERMQ  $0xd8, Y0, Y0
-	VSHUFPS $0x88, Y3, Y2, Y1
-	VPERMQ  $0xd8, Y1, Y1
-	MOVQ    DI, R8
-	VMOVUPS Y0, (CX)(R8*4)
-	VMOVUPS Y1, 32(CX)(R8*4)
-	ADDQ    $+16, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	PREFETCHT0 2112(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VMOVUPS    64(DX)(R8*8), Y2
+	VMOVUPS    96(DX)(R8*8), Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 192(SP)
-	JGE     skip7
-	TESTB   $0x08, 192(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*8), Y0
-	VMOVUPS 32(DX)(R8*8), Y1
-	VSHUFPS $0x88, Y1, Y0, Y0
-	VPERMQ  $0xd8, Y0, Y0
-	MOVQ    DI, DX
-	VMOVUPS Y0, (CX)(DX*4)
-	ADDQ    $+8, DI
+	CMPQ       DI, 192(SP)
+	JGE        skip7
+	TESTB      $0x08, 192(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       DI, DX
+	VMOVUPS    Y0, (CX)(DX*4)
+	ADDQ       $+8, DI
 
 skip8:
 	TESTB $0x07, 192(SP)
@@ -14316,7 +14707,7 @@ skip2:
 	RET
 
 // func castInt64Int8AVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt64Int8AVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14364,49 +14755,52 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VMOVUPS   64(DX)(R8*8), Y2
-	VMOVUPS   96(DX)(R8*8), Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	PREFETCHT0 2112(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VMOVUPS    64(DX)(R8*8), Y2
+	VMOVUPS    96(DX)(R8*8), Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 192(SP)
-	JGE       skip7
-	TESTB     $0x08, 192(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      DI, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, DI
+	CMPQ       DI, 192(SP)
+	JGE        skip7
+	TESTB      $0x08, 192(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       DI, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, DI
 
 skip8:
 	TESTB $0x07, 192(SP)
@@ -14431,7 +14825,7 @@ skip2:
 	RET
 
 // func castInt64BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt64BoolAVX2(SB), $232-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14479,67 +14873,70 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VMOVUPS   64(DX)(R8*8), Y2
-	VMOVUPS   96(DX)(R8*8), Y3
-	VPCMPEQQ  constants<>+32(SB), Y0, Y0
-	VPCMPEQQ  constants<>+32(SB), Y1, Y1
-	VPCMPEQQ  constants<>+32(SB), Y2, Y2
-	VPCMPEQQ  constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2496(SB), Y4
-	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VSHUFPS   $0x88, Y3, Y2, Y1
-	VPERMQ    $0xd8, Y1, Y1
-	MOVQ      DI, R8
-	SHRQ      $0x02, R8
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VANDPS    constants<>+2432(SB), Y1, Y1
-	VPACKSSDW Y1, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVUPS   X1, (CX)(R8*4)
-	ADDQ      $+16, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	PREFETCHT0 2112(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VMOVUPS    64(DX)(R8*8), Y2
+	VMOVUPS    96(DX)(R8*8), Y3
+	VPCMPEQQ   constants<>+32(SB), Y0, Y0
+	VPCMPEQQ   constants<>+32(SB), Y1, Y1
+	VPCMPEQQ   constants<>+32(SB), Y2, Y2
+	VPCMPEQQ   constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2496(SB), Y4
+	VBLENDVPS  Y3, constants<>+32(SB), Y4, Y3
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VANDPS     constants<>+2432(SB), Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVUPS    X1, (CX)(R8*4)
+	ADDQ       $+16, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 192(SP)
-	JGE       skip7
-	TESTB     $0x08, 192(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*8), Y0
-	VMOVUPS   32(DX)(R8*8), Y1
-	VPCMPEQQ  constants<>+32(SB), Y0, Y0
-	VPCMPEQQ  constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2496(SB), Y2
-	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
-	VSHUFPS   $0x88, Y1, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	MOVQ      DI, DX
-	SHRQ      $0x02, DX
-	VANDPS    constants<>+2432(SB), Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
-	VPACKUSWB Y0, Y0, Y0
-	VPMOVZXBD constants<>+2464(SB), Y1
-	VPERMD    Y0, Y1, Y1
-	VMOVSD    X1, (CX)(DX*4)
-	ADDQ      $+8, DI
+	CMPQ       DI, 192(SP)
+	JGE        skip7
+	TESTB      $0x08, 192(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*8)
+	VMOVUPS    (DX)(R8*8), Y0
+	VMOVUPS    32(DX)(R8*8), Y1
+	VPCMPEQQ   constants<>+32(SB), Y0, Y0
+	VPCMPEQQ   constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2496(SB), Y2
+	VBLENDVPS  Y1, constants<>+32(SB), Y2, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	MOVQ       DI, DX
+	SHRQ       $0x02, DX
+	VANDPS     constants<>+2432(SB), Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPACKUSWB  Y0, Y0, Y0
+	VPMOVZXBD  constants<>+2464(SB), Y1
+	VPERMD     Y0, Y1, Y1
+	VMOVSD     X1, (CX)(DX*4)
+	ADDQ       $+8, DI
 
 skip8:
 	TESTB $0x07, 192(SP)
@@ -15021,7 +15418,7 @@ skip2:
 	RET
 
 // func castInt8BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castInt8BoolAVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -15076,52 +15473,55 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VPCMPEQB  constants<>+32(SB), Y0, Y0
-	VPCMPEQB  constants<>+32(SB), Y1, Y1
-	VPCMPEQB  constants<>+32(SB), Y2, Y2
-	VPCMPEQB  constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	VMOVUPS   Y2, 64(CX)(R8*4)
-	VMOVUPS   Y3, 96(CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPCMPEQB   constants<>+32(SB), Y0, Y0
+	VPCMPEQB   constants<>+32(SB), Y1, Y1
+	VPCMPEQB   constants<>+32(SB), Y2, Y2
+	VPCMPEQB   constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VPCMPEQB  constants<>+32(SB), Y0, Y0
-	VPCMPEQB  constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPCMPEQB   constants<>+32(SB), Y0, Y0
+	VPCMPEQB   constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)
@@ -15626,7 +16026,7 @@ skip2:
 	RET
 
 // func castUint8BoolAVX2(k *struct{})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·castUint8BoolAVX2(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -15681,52 +16081,55 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VMOVUPS   64(DX)(R8*4), Y2
-	VMOVUPS   96(DX)(R8*4), Y3
-	VPCMPEQB  constants<>+32(SB), Y0, Y0
-	VPCMPEQB  constants<>+32(SB), Y1, Y1
-	VPCMPEQB  constants<>+32(SB), Y2, Y2
-	VPCMPEQB  constants<>+32(SB), Y3, Y3
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y0, constants<>+32(SB), Y4, Y0
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y1, constants<>+32(SB), Y4, Y1
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y2, constants<>+32(SB), Y4, Y2
-	VMOVUPS   constants<>+2528(SB), Y4
-	VPBLENDVB Y3, constants<>+32(SB), Y4, Y3
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	VMOVUPS   Y2, 64(CX)(R8*4)
-	VMOVUPS   Y3, 96(CX)(R8*4)
-	ADDQ      $+32, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VMOVUPS    64(DX)(R8*4), Y2
+	VMOVUPS    96(DX)(R8*4), Y3
+	VPCMPEQB   constants<>+32(SB), Y0, Y0
+	VPCMPEQB   constants<>+32(SB), Y1, Y1
+	VPCMPEQB   constants<>+32(SB), Y2, Y2
+	VPCMPEQB   constants<>+32(SB), Y3, Y3
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS    constants<>+2528(SB), Y4
+	VPBLENDVB  Y3, constants<>+32(SB), Y4, Y3
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	VMOVUPS    Y2, 64(CX)(R8*4)
+	VMOVUPS    Y3, 96(CX)(R8*4)
+	ADDQ       $+32, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 320(SP)
-	JGE       skip7
-	TESTB     $0x10, 320(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Y0
-	VMOVUPS   32(DX)(R8*4), Y1
-	VPCMPEQB  constants<>+32(SB), Y0, Y0
-	VPCMPEQB  constants<>+32(SB), Y1, Y1
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y0, constants<>+32(SB), Y2, Y0
-	VMOVUPS   constants<>+2528(SB), Y2
-	VPBLENDVB Y1, constants<>+32(SB), Y2, Y1
-	MOVQ      DI, R8
-	VMOVUPS   Y0, (CX)(R8*4)
-	VMOVUPS   Y1, 32(CX)(R8*4)
-	ADDQ      $+16, DI
+	CMPQ       DI, 320(SP)
+	JGE        skip7
+	TESTB      $0x10, 320(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VMOVUPS    32(DX)(R8*4), Y1
+	VPCMPEQB   constants<>+32(SB), Y0, Y0
+	VPCMPEQB   constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS    constants<>+2528(SB), Y2
+	VPBLENDVB  Y1, constants<>+32(SB), Y2, Y1
+	MOVQ       DI, R8
+	VMOVUPS    Y0, (CX)(R8*4)
+	VMOVUPS    Y1, 32(CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip8:
 	TESTB     $0x08, 320(SP)

@@ -85,7 +85,7 @@ DATA constants<>+472(SB)/4, $0x01010101
 GLOBL constants<>(SB), RODATA|NOPTR, $476
 
 // func zipAddFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipAddFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -165,77 +165,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VADDPD  Z4, Z0, Z0
-	VADDPD  Z5, Z1, Z1
-	VADDPD  Z6, Z2, Z2
-	VADDPD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VADDPD     Z4, Z0, Z0
+	VADDPD     Z5, Z1, Z1
+	VADDPD     Z6, Z2, Z2
+	VADDPD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VADDPD  Z2, Z0, Z0
-	VADDPD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VADDPD     Z2, Z0, Z0
+	VADDPD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VADDPD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VADDPD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VADDPD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VADDPD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -260,7 +276,7 @@ skip3:
 	RET
 
 // func zipAddInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipAddInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -340,77 +356,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPADDD  Z4, Z0, Z0
-	VPADDD  Z5, Z1, Z1
-	VPADDD  Z6, Z2, Z2
-	VPADDD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPADDD     Z4, Z0, Z0
+	VPADDD     Z5, Z1, Z1
+	VPADDD     Z6, Z2, Z2
+	VPADDD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPADDD  Z2, Z0, Z0
-	VPADDD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPADDD     Z2, Z0, Z0
+	VPADDD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPADDD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPADDD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPADDD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPADDD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -435,7 +467,7 @@ skip3:
 	RET
 
 // func zipAddInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipAddInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -515,77 +547,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPADDQ  Z4, Z0, Z0
-	VPADDQ  Z5, Z1, Z1
-	VPADDQ  Z6, Z2, Z2
-	VPADDQ  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPADDQ     Z4, Z0, Z0
+	VPADDQ     Z5, Z1, Z1
+	VPADDQ     Z6, Z2, Z2
+	VPADDQ     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPADDQ  Z2, Z0, Z0
-	VPADDQ  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPADDQ     Z2, Z0, Z0
+	VPADDQ     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPADDQ  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPADDQ     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPADDQ    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPADDQ     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -610,7 +658,7 @@ skip3:
 	RET
 
 // func zipAddInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipAddInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -690,77 +738,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	VPADDB  Z6, Z2, Z2
-	VPADDB  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPADDB     Z4, Z0, Z0
+	VPADDB     Z5, Z1, Z1
+	VPADDB     Z6, Z2, Z2
+	VPADDB     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPADDB  Z2, Z0, Z0
-	VPADDB  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPADDB     Z2, Z0, Z0
+	VPADDB     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPADDB  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPADDB     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPADDB    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPADDB     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -785,7 +849,7 @@ skip3:
 	RET
 
 // func zipSubFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipSubFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -865,77 +929,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VSUBPD  Z4, Z0, Z0
-	VSUBPD  Z5, Z1, Z1
-	VSUBPD  Z6, Z2, Z2
-	VSUBPD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VSUBPD     Z4, Z0, Z0
+	VSUBPD     Z5, Z1, Z1
+	VSUBPD     Z6, Z2, Z2
+	VSUBPD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VSUBPD  Z2, Z0, Z0
-	VSUBPD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VSUBPD     Z2, Z0, Z0
+	VSUBPD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VSUBPD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VSUBPD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VSUBPD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VSUBPD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -960,7 +1040,7 @@ skip3:
 	RET
 
 // func zipSubInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipSubInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1040,77 +1120,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPSUBD  Z4, Z0, Z0
-	VPSUBD  Z5, Z1, Z1
-	VPSUBD  Z6, Z2, Z2
-	VPSUBD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPSUBD     Z4, Z0, Z0
+	VPSUBD     Z5, Z1, Z1
+	VPSUBD     Z6, Z2, Z2
+	VPSUBD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPSUBD  Z2, Z0, Z0
-	VPSUBD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPSUBD     Z2, Z0, Z0
+	VPSUBD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPSUBD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPSUBD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPSUBD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPSUBD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -1135,7 +1231,7 @@ skip3:
 	RET
 
 // func zipSubInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipSubInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1215,77 +1311,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPSUBQ  Z4, Z0, Z0
-	VPSUBQ  Z5, Z1, Z1
-	VPSUBQ  Z6, Z2, Z2
-	VPSUBQ  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPSUBQ     Z4, Z0, Z0
+	VPSUBQ     Z5, Z1, Z1
+	VPSUBQ     Z6, Z2, Z2
+	VPSUBQ     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPSUBQ  Z2, Z0, Z0
-	VPSUBQ  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPSUBQ     Z2, Z0, Z0
+	VPSUBQ     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPSUBQ  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPSUBQ     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPSUBQ    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPSUBQ     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -1310,7 +1422,7 @@ skip3:
 	RET
 
 // func zipSubInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipSubInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1390,77 +1502,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPSUBB  Z4, Z0, Z0
-	VPSUBB  Z5, Z1, Z1
-	VPSUBB  Z6, Z2, Z2
-	VPSUBB  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPSUBB     Z4, Z0, Z0
+	VPSUBB     Z5, Z1, Z1
+	VPSUBB     Z6, Z2, Z2
+	VPSUBB     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPSUBB  Z2, Z0, Z0
-	VPSUBB  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPSUBB     Z2, Z0, Z0
+	VPSUBB     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPSUBB  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPSUBB     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPSUBB    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPSUBB     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -1485,7 +1613,7 @@ skip3:
 	RET
 
 // func zipMulFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMulFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1565,77 +1693,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VMULPD  Z4, Z0, Z0
-	VMULPD  Z5, Z1, Z1
-	VMULPD  Z6, Z2, Z2
-	VMULPD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VMULPD     Z4, Z0, Z0
+	VMULPD     Z5, Z1, Z1
+	VMULPD     Z6, Z2, Z2
+	VMULPD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VMULPD  Z2, Z0, Z0
-	VMULPD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VMULPD     Z2, Z0, Z0
+	VMULPD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VMULPD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VMULPD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VMULPD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VMULPD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -1660,7 +1804,7 @@ skip3:
 	RET
 
 // func zipMulInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMulInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1740,77 +1884,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMULLD Z4, Z0, Z0
-	VPMULLD Z5, Z1, Z1
-	VPMULLD Z6, Z2, Z2
-	VPMULLD Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMULLD    Z4, Z0, Z0
+	VPMULLD    Z5, Z1, Z1
+	VPMULLD    Z6, Z2, Z2
+	VPMULLD    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMULLD Z2, Z0, Z0
-	VPMULLD Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMULLD    Z2, Z0, Z0
+	VPMULLD    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMULLD Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMULLD    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMULLD   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMULLD    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -1835,7 +1995,7 @@ skip3:
 	RET
 
 // func zipMulInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipMulInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -1915,77 +2075,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMULLQ Z4, Z0, Z0
-	VPMULLQ Z5, Z1, Z1
-	VPMULLQ Z6, Z2, Z2
-	VPMULLQ Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMULLQ    Z4, Z0, Z0
+	VPMULLQ    Z5, Z1, Z1
+	VPMULLQ    Z6, Z2, Z2
+	VPMULLQ    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMULLQ Z2, Z0, Z0
-	VPMULLQ Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMULLQ    Z2, Z0, Z0
+	VPMULLQ    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMULLQ Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMULLQ    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMULLQ   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMULLQ    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2010,7 +2186,7 @@ skip3:
 	RET
 
 // func zipMulInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipMulInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2090,133 +2266,149 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMULLW Z4, Z0, Z8
-	VPSLLW  $0x08, Z8, Z8
-	VPSRLW  $0x08, Z8, Z8
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z4, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z8, Z0, Z0
-	VPMULLW Z5, Z1, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z5, Z5
-	VPSRLW  $0x08, Z1, Z1
-	VPMULLW Z5, Z1, Z1
-	VPSLLW  $0x08, Z1, Z1
-	VORPS   Z4, Z1, Z1
-	VPMULLW Z6, Z2, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z6, Z5
-	VPSRLW  $0x08, Z2, Z2
-	VPMULLW Z5, Z2, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VORPS   Z4, Z2, Z2
-	VPMULLW Z7, Z3, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z7, Z5
-	VPSRLW  $0x08, Z3, Z3
-	VPMULLW Z5, Z3, Z3
-	VPSLLW  $0x08, Z3, Z3
-	VORPS   Z4, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMULLW    Z4, Z0, Z8
+	VPSLLW     $0x08, Z8, Z8
+	VPSRLW     $0x08, Z8, Z8
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z4, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z8, Z0, Z0
+	VPMULLW    Z5, Z1, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z5, Z5
+	VPSRLW     $0x08, Z1, Z1
+	VPMULLW    Z5, Z1, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VORPS      Z4, Z1, Z1
+	VPMULLW    Z6, Z2, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z6, Z5
+	VPSRLW     $0x08, Z2, Z2
+	VPMULLW    Z5, Z2, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VORPS      Z4, Z2, Z2
+	VPMULLW    Z7, Z3, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z7, Z5
+	VPSRLW     $0x08, Z3, Z3
+	VPMULLW    Z5, Z3, Z3
+	VPSLLW     $0x08, Z3, Z3
+	VORPS      Z4, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMULLW Z2, Z0, Z4
-	VPSLLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z4, Z4
-	VPSRLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z2, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z4, Z0, Z0
-	VPMULLW Z3, Z1, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z3, Z3
-	VPSRLW  $0x08, Z1, Z1
-	VPMULLW Z3, Z1, Z1
-	VPSLLW  $0x08, Z1, Z1
-	VORPS   Z2, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMULLW    Z2, Z0, Z4
+	VPSLLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z4, Z4
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z2, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z4, Z0, Z0
+	VPMULLW    Z3, Z1, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z3, Z3
+	VPSRLW     $0x08, Z1, Z1
+	VPMULLW    Z3, Z1, Z1
+	VPSLLW     $0x08, Z1, Z1
+	VORPS      Z2, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMULLW Z1, Z0, Z2
-	VPSLLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z2, Z2
-	VPSRLW  $0x08, Z1, Z1
-	VPSRLW  $0x08, Z0, Z0
-	VPMULLW Z1, Z0, Z0
-	VPSLLW  $0x08, Z0, Z0
-	VORPS   Z2, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMULLW    Z1, Z0, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z1, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z2, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMULLW   Z1, Z0, Z2
-	VPSLLW    $0x08, Z2, Z2
-	VPSRLW    $0x08, Z2, Z2
-	VPSRLW    $0x08, Z1, Z1
-	VPSRLW    $0x08, Z0, Z0
-	VPMULLW   Z1, Z0, Z0
-	VPSLLW    $0x08, Z0, Z0
-	VORPS     Z2, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMULLW    Z1, Z0, Z2
+	VPSLLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z2, Z2
+	VPSRLW     $0x08, Z1, Z1
+	VPSRLW     $0x08, Z0, Z0
+	VPMULLW    Z1, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VORPS      Z2, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2241,7 +2433,7 @@ skip3:
 	RET
 
 // func zipDivFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipDivFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2321,77 +2513,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VDIVPD  Z4, Z0, Z0
-	VDIVPD  Z5, Z1, Z1
-	VDIVPD  Z6, Z2, Z2
-	VDIVPD  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VDIVPD     Z4, Z0, Z0
+	VDIVPD     Z5, Z1, Z1
+	VDIVPD     Z6, Z2, Z2
+	VDIVPD     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VDIVPD  Z2, Z0, Z0
-	VDIVPD  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VDIVPD     Z2, Z0, Z0
+	VDIVPD     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VDIVPD  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VDIVPD     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VDIVPD    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VDIVPD     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2416,7 +2624,7 @@ skip3:
 	RET
 
 // func zipMaxFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipMaxFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2496,109 +2704,125 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VMAXPD  Z4, Z0, Z8
-	VMAXPD  Z0, Z4, Z0
-	VXORPS  Z8, Z0, Z0
-	VORPS   Z0, Z8, Z4
-	VSUBPD  Z0, Z4, Z0
-	VMAXPD  Z5, Z1, Z4
-	VMAXPD  Z1, Z5, Z1
-	VXORPS  Z4, Z1, Z1
-	VORPS   Z1, Z4, Z4
-	VSUBPD  Z1, Z4, Z1
-	VMAXPD  Z6, Z2, Z4
-	VMAXPD  Z2, Z6, Z2
-	VXORPS  Z4, Z2, Z2
-	VORPS   Z2, Z4, Z4
-	VSUBPD  Z2, Z4, Z2
-	VMAXPD  Z7, Z3, Z4
-	VMAXPD  Z3, Z7, Z3
-	VXORPS  Z4, Z3, Z3
-	VORPS   Z3, Z4, Z4
-	VSUBPD  Z3, Z4, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VMAXPD     Z4, Z0, Z8
+	VMAXPD     Z0, Z4, Z0
+	VXORPS     Z8, Z0, Z0
+	VORPS      Z0, Z8, Z4
+	VSUBPD     Z0, Z4, Z0
+	VMAXPD     Z5, Z1, Z4
+	VMAXPD     Z1, Z5, Z1
+	VXORPS     Z4, Z1, Z1
+	VORPS      Z1, Z4, Z4
+	VSUBPD     Z1, Z4, Z1
+	VMAXPD     Z6, Z2, Z4
+	VMAXPD     Z2, Z6, Z2
+	VXORPS     Z4, Z2, Z2
+	VORPS      Z2, Z4, Z4
+	VSUBPD     Z2, Z4, Z2
+	VMAXPD     Z7, Z3, Z4
+	VMAXPD     Z3, Z7, Z3
+	VXORPS     Z4, Z3, Z3
+	VORPS      Z3, Z4, Z4
+	VSUBPD     Z3, Z4, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VMAXPD  Z2, Z0, Z4
-	VMAXPD  Z0, Z2, Z0
-	VXORPS  Z4, Z0, Z0
-	VORPS   Z0, Z4, Z2
-	VSUBPD  Z0, Z2, Z0
-	VMAXPD  Z3, Z1, Z2
-	VMAXPD  Z1, Z3, Z1
-	VXORPS  Z2, Z1, Z1
-	VORPS   Z1, Z2, Z2
-	VSUBPD  Z1, Z2, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VMAXPD     Z2, Z0, Z4
+	VMAXPD     Z0, Z2, Z0
+	VXORPS     Z4, Z0, Z0
+	VORPS      Z0, Z4, Z2
+	VSUBPD     Z0, Z2, Z0
+	VMAXPD     Z3, Z1, Z2
+	VMAXPD     Z1, Z3, Z1
+	VXORPS     Z2, Z1, Z1
+	VORPS      Z1, Z2, Z2
+	VSUBPD     Z1, Z2, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VMAXPD  Z1, Z0, Z2
-	VMAXPD  Z0, Z1, Z0
-	VXORPS  Z2, Z0, Z0
-	VORPS   Z0, Z2, Z1
-	VSUBPD  Z0, Z1, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VMAXPD     Z1, Z0, Z2
+	VMAXPD     Z0, Z1, Z0
+	VXORPS     Z2, Z0, Z0
+	VORPS      Z0, Z2, Z1
+	VSUBPD     Z0, Z1, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VMAXPD    Z1, Z0, Z2
-	VMAXPD    Z0, Z1, Z0
-	VXORPS    Z2, Z0, Z0
-	VORPS     Z0, Z2, Z1
-	VSUBPD    Z0, Z1, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VMAXPD     Z1, Z0, Z2
+	VMAXPD     Z0, Z1, Z0
+	VXORPS     Z2, Z0, Z0
+	VORPS      Z0, Z2, Z1
+	VSUBPD     Z0, Z1, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2623,7 +2847,7 @@ skip3:
 	RET
 
 // func zipMaxInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMaxInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2703,77 +2927,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMAXSD Z4, Z0, Z0
-	VPMAXSD Z5, Z1, Z1
-	VPMAXSD Z6, Z2, Z2
-	VPMAXSD Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMAXSD    Z4, Z0, Z0
+	VPMAXSD    Z5, Z1, Z1
+	VPMAXSD    Z6, Z2, Z2
+	VPMAXSD    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMAXSD Z2, Z0, Z0
-	VPMAXSD Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMAXSD    Z2, Z0, Z0
+	VPMAXSD    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMAXSD Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMAXSD    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMAXSD   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMAXSD    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2798,7 +3038,7 @@ skip3:
 	RET
 
 // func zipMaxInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMaxInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -2878,77 +3118,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMAXSQ Z4, Z0, Z0
-	VPMAXSQ Z5, Z1, Z1
-	VPMAXSQ Z6, Z2, Z2
-	VPMAXSQ Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMAXSQ    Z4, Z0, Z0
+	VPMAXSQ    Z5, Z1, Z1
+	VPMAXSQ    Z6, Z2, Z2
+	VPMAXSQ    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMAXSQ Z2, Z0, Z0
-	VPMAXSQ Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMAXSQ    Z2, Z0, Z0
+	VPMAXSQ    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMAXSQ Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMAXSQ    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMAXSQ   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMAXSQ    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -2973,7 +3229,7 @@ skip3:
 	RET
 
 // func zipMaxInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipMaxInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3053,77 +3309,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMAXSB Z4, Z0, Z0
-	VPMAXSB Z5, Z1, Z1
-	VPMAXSB Z6, Z2, Z2
-	VPMAXSB Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMAXSB    Z4, Z0, Z0
+	VPMAXSB    Z5, Z1, Z1
+	VPMAXSB    Z6, Z2, Z2
+	VPMAXSB    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMAXSB Z2, Z0, Z0
-	VPMAXSB Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMAXSB    Z2, Z0, Z0
+	VPMAXSB    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMAXSB Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMAXSB    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMAXSB   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMAXSB    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -3148,7 +3420,7 @@ skip3:
 	RET
 
 // func zipMaxUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipMaxUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3228,77 +3500,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMAXUB Z4, Z0, Z0
-	VPMAXUB Z5, Z1, Z1
-	VPMAXUB Z6, Z2, Z2
-	VPMAXUB Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMAXUB    Z4, Z0, Z0
+	VPMAXUB    Z5, Z1, Z1
+	VPMAXUB    Z6, Z2, Z2
+	VPMAXUB    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMAXUB Z2, Z0, Z0
-	VPMAXUB Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMAXUB    Z2, Z0, Z0
+	VPMAXUB    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMAXUB Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMAXUB    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMAXUB   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMAXUB    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -3323,7 +3611,7 @@ skip3:
 	RET
 
 // func zipMinFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipMinFloat64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3403,93 +3691,109 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VMINPD  Z4, Z0, Z8
-	VMINPD  Z0, Z4, Z0
-	VORPS   Z8, Z0, Z0
-	VMINPD  Z5, Z1, Z4
-	VMINPD  Z1, Z5, Z1
-	VORPS   Z4, Z1, Z1
-	VMINPD  Z6, Z2, Z4
-	VMINPD  Z2, Z6, Z2
-	VORPS   Z4, Z2, Z2
-	VMINPD  Z7, Z3, Z4
-	VMINPD  Z3, Z7, Z3
-	VORPS   Z4, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VMINPD     Z4, Z0, Z8
+	VMINPD     Z0, Z4, Z0
+	VORPS      Z8, Z0, Z0
+	VMINPD     Z5, Z1, Z4
+	VMINPD     Z1, Z5, Z1
+	VORPS      Z4, Z1, Z1
+	VMINPD     Z6, Z2, Z4
+	VMINPD     Z2, Z6, Z2
+	VORPS      Z4, Z2, Z2
+	VMINPD     Z7, Z3, Z4
+	VMINPD     Z3, Z7, Z3
+	VORPS      Z4, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VMINPD  Z2, Z0, Z4
-	VMINPD  Z0, Z2, Z0
-	VORPS   Z4, Z0, Z0
-	VMINPD  Z3, Z1, Z2
-	VMINPD  Z1, Z3, Z1
-	VORPS   Z2, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VMINPD     Z2, Z0, Z4
+	VMINPD     Z0, Z2, Z0
+	VORPS      Z4, Z0, Z0
+	VMINPD     Z3, Z1, Z2
+	VMINPD     Z1, Z3, Z1
+	VORPS      Z2, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VMINPD  Z1, Z0, Z2
-	VMINPD  Z0, Z1, Z0
-	VORPS   Z2, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VMINPD     Z1, Z0, Z2
+	VMINPD     Z0, Z1, Z0
+	VORPS      Z2, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VMINPD    Z1, Z0, Z2
-	VMINPD    Z0, Z1, Z0
-	VORPS     Z2, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VMINPD     Z1, Z0, Z2
+	VMINPD     Z0, Z1, Z0
+	VORPS      Z2, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -3514,7 +3818,7 @@ skip3:
 	RET
 
 // func zipMinInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMinInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3594,77 +3898,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMINSD Z4, Z0, Z0
-	VPMINSD Z5, Z1, Z1
-	VPMINSD Z6, Z2, Z2
-	VPMINSD Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMINSD    Z4, Z0, Z0
+	VPMINSD    Z5, Z1, Z1
+	VPMINSD    Z6, Z2, Z2
+	VPMINSD    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMINSD Z2, Z0, Z0
-	VPMINSD Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMINSD    Z2, Z0, Z0
+	VPMINSD    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMINSD Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMINSD    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMINSD   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMINSD    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -3689,7 +4009,7 @@ skip3:
 	RET
 
 // func zipMinInt64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipMinInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3769,77 +4089,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMINSQ Z4, Z0, Z0
-	VPMINSQ Z5, Z1, Z1
-	VPMINSQ Z6, Z2, Z2
-	VPMINSQ Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMINSQ    Z4, Z0, Z0
+	VPMINSQ    Z5, Z1, Z1
+	VPMINSQ    Z6, Z2, Z2
+	VPMINSQ    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMINSQ Z2, Z0, Z0
-	VPMINSQ Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMINSQ    Z2, Z0, Z0
+	VPMINSQ    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMINSQ Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMINSQ    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMINSQ   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMINSQ    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -3864,7 +4200,7 @@ skip3:
 	RET
 
 // func zipMinInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipMinInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -3944,77 +4280,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMINSB Z4, Z0, Z0
-	VPMINSB Z5, Z1, Z1
-	VPMINSB Z6, Z2, Z2
-	VPMINSB Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMINSB    Z4, Z0, Z0
+	VPMINSB    Z5, Z1, Z1
+	VPMINSB    Z6, Z2, Z2
+	VPMINSB    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMINSB Z2, Z0, Z0
-	VPMINSB Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMINSB    Z2, Z0, Z0
+	VPMINSB    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMINSB Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMINSB    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMINSB   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMINSB    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4039,7 +4391,7 @@ skip3:
 	RET
 
 // func zipMinUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·zipMinUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4119,77 +4471,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VPMINUB Z4, Z0, Z0
-	VPMINUB Z5, Z1, Z1
-	VPMINUB Z6, Z2, Z2
-	VPMINUB Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VPMINUB    Z4, Z0, Z0
+	VPMINUB    Z5, Z1, Z1
+	VPMINUB    Z6, Z2, Z2
+	VPMINUB    Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VPMINUB Z2, Z0, Z0
-	VPMINUB Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VPMINUB    Z2, Z0, Z0
+	VPMINUB    Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VPMINUB Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VPMINUB    Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VPMINUB   Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VPMINUB    Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4214,7 +4582,7 @@ skip3:
 	RET
 
 // func zipAndInt32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipAndInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4294,77 +4662,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VANDPS     Z4, Z0, Z0
+	VANDPS     Z5, Z1, Z1
+	VANDPS     Z6, Z2, Z2
+	VANDPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VANDPS  Z2, Z0, Z0
-	VANDPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VANDPS     Z2, Z0, Z0
+	VANDPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VANDPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VANDPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4389,7 +4773,7 @@ skip3:
 	RET
 
 // func zipAndInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipAndInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4469,77 +4853,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VANDPS     Z4, Z0, Z0
+	VANDPS     Z5, Z1, Z1
+	VANDPS     Z6, Z2, Z2
+	VANDPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VANDPS  Z2, Z0, Z0
-	VANDPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VANDPS     Z2, Z0, Z0
+	VANDPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VANDPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VANDPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4564,7 +4964,7 @@ skip3:
 	RET
 
 // func zipAndInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipAndInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4644,77 +5044,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VANDPS     Z4, Z0, Z0
+	VANDPS     Z5, Z1, Z1
+	VANDPS     Z6, Z2, Z2
+	VANDPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VANDPS  Z2, Z0, Z0
-	VANDPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VANDPS     Z2, Z0, Z0
+	VANDPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VANDPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VANDPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VANDPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4739,7 +5155,7 @@ skip3:
 	RET
 
 // func zipOrInt32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipOrInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4819,77 +5235,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VORPS      Z4, Z0, Z0
+	VORPS      Z5, Z1, Z1
+	VORPS      Z6, Z2, Z2
+	VORPS      Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VORPS   Z2, Z0, Z0
-	VORPS   Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VORPS      Z2, Z0, Z0
+	VORPS      Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VORPS   Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VORPS     Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -4914,7 +5346,7 @@ skip3:
 	RET
 
 // func zipOrInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipOrInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -4994,77 +5426,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VORPS      Z4, Z0, Z0
+	VORPS      Z5, Z1, Z1
+	VORPS      Z6, Z2, Z2
+	VORPS      Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VORPS   Z2, Z0, Z0
-	VORPS   Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VORPS      Z2, Z0, Z0
+	VORPS      Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VORPS   Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VORPS     Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -5089,7 +5537,7 @@ skip3:
 	RET
 
 // func zipOrInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipOrInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5169,77 +5617,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VORPS      Z4, Z0, Z0
+	VORPS      Z5, Z1, Z1
+	VORPS      Z6, Z2, Z2
+	VORPS      Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VORPS   Z2, Z0, Z0
-	VORPS   Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VORPS      Z2, Z0, Z0
+	VORPS      Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VORPS   Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VORPS     Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VORPS      Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -5264,7 +5728,7 @@ skip3:
 	RET
 
 // func zipXorInt32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipXorInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5344,77 +5808,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VXORPS     Z4, Z0, Z0
+	VXORPS     Z5, Z1, Z1
+	VXORPS     Z6, Z2, Z2
+	VXORPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VXORPS  Z2, Z0, Z0
-	VXORPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VXORPS     Z2, Z0, Z0
+	VXORPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VXORPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VXORPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -5439,7 +5919,7 @@ skip3:
 	RET
 
 // func zipXorInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipXorInt64AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5519,77 +5999,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VXORPS     Z4, Z0, Z0
+	VXORPS     Z5, Z1, Z1
+	VXORPS     Z6, Z2, Z2
+	VXORPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VXORPS  Z2, Z0, Z0
-	VXORPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VXORPS     Z2, Z0, Z0
+	VXORPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VXORPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VXORPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -5614,7 +6110,7 @@ skip3:
 	RET
 
 // func zipXorInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipXorInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5694,77 +6190,93 @@ skip6:
 	JGE  skip7
 
 loop8:
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	VMOVUPS 128(DX)(R9*4), Z2
-	VMOVUPS 192(DX)(R9*4), Z3
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z4
-	VMOVUPS 64(BX)(R9*4), Z5
-	VMOVUPS 128(BX)(R9*4), Z6
-	VMOVUPS 192(BX)(R9*4), Z7
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	VMOVUPS Z2, 128(CX)(R9*4)
-	VMOVUPS Z3, 192(CX)(R9*4)
-	ADDQ    $+64, R8
-	CMPQ    R8, SI
-	JLT     loop8
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	PREFETCHT0 2176(DX)(R9*4)
+	PREFETCHT0 2240(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	VMOVUPS    128(DX)(R9*4), Z2
+	VMOVUPS    192(DX)(R9*4), Z3
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	PREFETCHT0 2176(BX)(R9*4)
+	PREFETCHT0 2240(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z4
+	VMOVUPS    64(BX)(R9*4), Z5
+	VMOVUPS    128(BX)(R9*4), Z6
+	VMOVUPS    192(BX)(R9*4), Z7
+	VXORPS     Z4, Z0, Z0
+	VXORPS     Z5, Z1, Z1
+	VXORPS     Z6, Z2, Z2
+	VXORPS     Z7, Z3, Z3
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	VMOVUPS    Z2, 128(CX)(R9*4)
+	VMOVUPS    Z3, 192(CX)(R9*4)
+	ADDQ       $+64, R8
+	CMPQ       R8, SI
+	JLT        loop8
 
 skip7:
-	CMPQ    R8, 1208(SP)
-	JGE     skip9
-	TESTB   $0x20, 1208(SP)
-	JEQ     skip10
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	VMOVUPS 64(DX)(R9*4), Z1
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z2
-	VMOVUPS 64(BX)(R9*4), Z3
-	VXORPS  Z2, Z0, Z0
-	VXORPS  Z3, Z1, Z1
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	VMOVUPS Z1, 64(CX)(R9*4)
-	ADDQ    $+32, R8
+	CMPQ       R8, 1208(SP)
+	JGE        skip9
+	TESTB      $0x20, 1208(SP)
+	JEQ        skip10
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	PREFETCHT0 2112(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	VMOVUPS    64(DX)(R9*4), Z1
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	PREFETCHT0 2112(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z2
+	VMOVUPS    64(BX)(R9*4), Z3
+	VXORPS     Z2, Z0, Z0
+	VXORPS     Z3, Z1, Z1
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	VMOVUPS    Z1, 64(CX)(R9*4)
+	ADDQ       $+32, R8
 
 skip10:
-	TESTB   $0x10, 1208(SP)
-	JEQ     skip11
-	MOVQ    R8, R9
-	ANDQ    16(SP), R9
-	VMOVUPS (DX)(R9*4), Z0
-	MOVQ    R8, R9
-	ANDQ    616(SP), R9
-	VMOVUPS (BX)(R9*4), Z1
-	VXORPS  Z1, Z0, Z0
-	MOVQ    R8, R9
-	VMOVUPS Z0, (CX)(R9*4)
-	ADDQ    $+16, R8
+	TESTB      $0x10, 1208(SP)
+	JEQ        skip11
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS    (DX)(R9*4), Z0
+	MOVQ       R8, R9
+	ANDQ       616(SP), R9
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, R9
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R8
 
 skip11:
-	TESTB     $0x0f, 1208(SP)
-	JEQ       skip12
-	MOVQ      R8, R9
-	ANDQ      16(SP), R9
-	VMOVUPS.Z (DX)(R9*4), K1, Z0
-	MOVQ      R8, DX
-	ANDQ      616(SP), DX
-	VMOVUPS.Z (BX)(DX*4), K1, Z1
-	VXORPS    Z1, Z0, Z0
-	MOVQ      R8, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 1208(SP)
+	JEQ        skip12
+	MOVQ       R8, R9
+	ANDQ       16(SP), R9
+	PREFETCHT0 2048(DX)(R9*4)
+	VMOVUPS.Z  (DX)(R9*4), K1, Z0
+	MOVQ       R8, DX
+	ANDQ       616(SP), DX
+	PREFETCHT0 2048(BX)(DX*4)
+	VMOVUPS.Z  (BX)(DX*4), K1, Z1
+	VXORPS     Z1, Z0, Z0
+	MOVQ       R8, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip12:
 skip9:
@@ -5789,7 +6301,7 @@ skip3:
 	RET
 
 // func zipPReluFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·zipPReluFloat64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -5863,10 +6375,14 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VBROADCASTSS constants<>+0(SB), Z4
@@ -5890,9 +6406,11 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VCMPPD       $0x11, Z2, Z0, K2
@@ -5907,9 +6425,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VCMPPD       $0x11, Z2, Z0, K2
@@ -5941,7 +6461,7 @@ skip3:
 	RET
 
 // func zipPowFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipPowFloat32AVX512(SB), $448-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6011,9 +6531,11 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         232(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VBROADCASTSS constants<>+4(SB), Z3
@@ -6174,9 +6696,11 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         232(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VBROADCASTSS constants<>+4(SB), Z3
@@ -6350,7 +6874,7 @@ skip3:
 	RET
 
 // func zipPowFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·zipPowFloat64AVX512(SB), $448-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6420,9 +6944,11 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         232(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VPBROADCASTQ constants<>+132(SB), Z3
@@ -6601,9 +7127,11 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         232(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VBROADCASTSS constants<>+0(SB), Z2
 	VPBROADCASTQ constants<>+132(SB), Z3
@@ -6795,7 +7323,7 @@ skip3:
 	RET
 
 // func compareEqualFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareEqualFloat32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -6874,12 +7402,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -6914,10 +7450,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VCMPPS       $0x00, Z2, Z0, K1
@@ -6938,9 +7478,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -6978,7 +7520,7 @@ skip3:
 	RET
 
 // func compareEqualFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareEqualFloat64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7049,12 +7591,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -7095,10 +7645,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VCMPPD       $0x00, Z2, Z0, K1
@@ -7144,7 +7698,7 @@ skip3:
 	RET
 
 // func compareEqualInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareEqualInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7223,12 +7777,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -7263,10 +7825,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPD       $0x00, Z2, Z0, K1
@@ -7287,9 +7853,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VPCMPD       $0x00, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -7327,7 +7895,7 @@ skip3:
 	RET
 
 // func compareEqualInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareEqualInt64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7398,12 +7966,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -7444,10 +8020,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VPCMPQ       $0x00, Z2, Z0, K1
@@ -7493,7 +8073,7 @@ skip3:
 	RET
 
 // func compareEqualInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareEqualInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7575,12 +8155,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -7614,10 +8202,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPB       $0x00, Z2, Z0, K2
@@ -7637,9 +8229,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -7654,9 +8248,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -7688,7 +8284,7 @@ skip3:
 	RET
 
 // func compareEqualUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareEqualUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7770,12 +8366,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -7809,10 +8413,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPUB      $0x00, Z2, Z0, K2
@@ -7832,9 +8440,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPUB      $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -7849,9 +8459,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPUB      $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -7883,7 +8495,7 @@ skip3:
 	RET
 
 // func compareNotEqualFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualFloat32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -7962,12 +8574,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -8002,10 +8622,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VCMPPS       $0x00, Z2, Z0, K1
@@ -8026,9 +8650,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VCMPPS       $0x00, Z1, Z0, K1
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8066,7 +8692,7 @@ skip3:
 	RET
 
 // func compareNotEqualFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualFloat64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8137,12 +8763,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -8183,10 +8817,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VCMPPD       $0x00, Z2, Z0, K1
@@ -8232,7 +8870,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8311,12 +8949,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -8351,10 +8997,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPD       $0x00, Z2, Z0, K1
@@ -8375,9 +9025,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VPCMPD       $0x00, Z1, Z0, K1
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8415,7 +9067,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualInt64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8486,12 +9138,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -8532,10 +9192,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VPCMPQ       $0x00, Z2, Z0, K1
@@ -8581,7 +9245,7 @@ skip3:
 	RET
 
 // func compareNotEqualInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8663,12 +9327,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -8702,10 +9374,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPB       $0x00, Z2, Z0, K2
@@ -8725,9 +9401,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8742,9 +9420,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8776,7 +9456,7 @@ skip3:
 	RET
 
 // func compareNotEqualUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareNotEqualUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -8858,12 +9538,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -8897,10 +9585,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPUB      $0x00, Z2, Z0, K2
@@ -8920,9 +9612,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPUB      $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8937,9 +9631,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPUB      $0x00, Z1, Z0, K2
 	VBROADCASTSS constants<>+0(SB), Z0
@@ -8971,7 +9667,7 @@ skip3:
 	RET
 
 // func compareLessFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareLessFloat32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9050,12 +9746,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -9090,10 +9794,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VCMPPS       $0x11, Z2, Z0, K1
@@ -9114,9 +9822,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -9154,7 +9864,7 @@ skip3:
 	RET
 
 // func compareLessFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareLessFloat64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9225,12 +9935,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -9271,10 +9989,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VCMPPD       $0x11, Z2, Z0, K1
@@ -9320,7 +10042,7 @@ skip3:
 	RET
 
 // func compareLessInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareLessInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9399,12 +10121,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -9439,10 +10169,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPD       $0x01, Z2, Z0, K1
@@ -9463,9 +10197,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VPCMPD       $0x01, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -9503,7 +10239,7 @@ skip3:
 	RET
 
 // func compareLessInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareLessInt64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9574,12 +10310,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -9620,10 +10364,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VPCMPQ       $0x01, Z2, Z0, K1
@@ -9669,7 +10417,7 @@ skip3:
 	RET
 
 // func compareLessInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareLessInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9751,12 +10499,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -9790,10 +10546,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPB       $0x01, Z2, Z0, K2
@@ -9813,9 +10573,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPB       $0x01, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -9830,9 +10592,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPB       $0x01, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -9864,7 +10628,7 @@ skip3:
 	RET
 
 // func compareLessUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareLessUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -9946,12 +10710,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -9985,10 +10757,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPUB      $0x01, Z2, Z0, K2
@@ -10008,9 +10784,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPUB      $0x01, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -10025,9 +10803,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPUB      $0x01, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -10059,7 +10839,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualFloat32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualFloat32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10138,12 +10918,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -10178,10 +10966,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VCMPPS       $0x12, Z2, Z0, K1
@@ -10202,9 +10994,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VCMPPS       $0x12, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -10242,7 +11036,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualFloat64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualFloat64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10313,12 +11107,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -10359,10 +11161,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VCMPPD       $0x12, Z2, Z0, K1
@@ -10408,7 +11214,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualInt32AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10487,12 +11293,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -10527,10 +11341,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPD       $0x02, Z2, Z0, K1
@@ -10551,9 +11369,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VPCMPD       $0x02, Z1, Z0, K1
 	VBROADCASTSS constants<>+460(SB), Z0
@@ -10591,7 +11411,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualInt64AVX512(SB), $704-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10662,12 +11482,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
+	PREFETCHT0   2176(DX)(R9*8)
+	PREFETCHT0   2240(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	VMOVUPS      128(DX)(R9*8), Z2
 	VMOVUPS      192(DX)(R9*8), Z3
 	MOVQ         R8, R9
 	ANDQ         360(SP), R9
+	PREFETCHT0   2048(BX)(R9*8)
+	PREFETCHT0   2112(BX)(R9*8)
+	PREFETCHT0   2176(BX)(R9*8)
+	PREFETCHT0   2240(BX)(R9*8)
 	VMOVUPS      (BX)(R9*8), Z4
 	VMOVUPS      64(BX)(R9*8), Z5
 	VMOVUPS      128(BX)(R9*8), Z6
@@ -10708,10 +11536,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*8)
+	PREFETCHT0   2112(DX)(R9*8)
 	VMOVUPS      (DX)(R9*8), Z0
 	VMOVUPS      64(DX)(R9*8), Z1
 	MOVQ         R8, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*8)
+	PREFETCHT0   2112(BX)(DX*8)
 	VMOVUPS      (BX)(DX*8), Z2
 	VMOVUPS      64(BX)(DX*8), Z3
 	VPCMPQ       $0x02, Z2, Z0, K1
@@ -10757,7 +11589,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualInt8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -10839,12 +11671,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -10878,10 +11718,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPB       $0x02, Z2, Z0, K2
@@ -10901,9 +11745,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPB       $0x02, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -10918,9 +11764,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPB       $0x02, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -10952,7 +11800,7 @@ skip3:
 	RET
 
 // func compareLessOrEqualUint8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·compareLessOrEqualUint8AVX512(SB), $1216-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11034,12 +11882,20 @@ skip6:
 loop8:
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
+	PREFETCHT0   2176(DX)(R9*4)
+	PREFETCHT0   2240(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	VMOVUPS      128(DX)(R9*4), Z2
 	VMOVUPS      192(DX)(R9*4), Z3
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
+	PREFETCHT0   2176(BX)(R9*4)
+	PREFETCHT0   2240(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z4
 	VMOVUPS      64(BX)(R9*4), Z5
 	VMOVUPS      128(BX)(R9*4), Z6
@@ -11073,10 +11929,14 @@ skip7:
 	JEQ          skip10
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
+	PREFETCHT0   2112(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	VMOVUPS      64(DX)(R9*4), Z1
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
+	PREFETCHT0   2112(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z2
 	VMOVUPS      64(BX)(R9*4), Z3
 	VPCMPUB      $0x02, Z2, Z0, K2
@@ -11096,9 +11956,11 @@ skip10:
 	JEQ          skip11
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS      (DX)(R9*4), Z0
 	MOVQ         R8, R9
 	ANDQ         616(SP), R9
+	PREFETCHT0   2048(BX)(R9*4)
 	VMOVUPS      (BX)(R9*4), Z1
 	VPCMPUB      $0x02, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -11113,9 +11975,11 @@ skip11:
 	JEQ          skip12
 	MOVQ         R8, R9
 	ANDQ         16(SP), R9
+	PREFETCHT0   2048(DX)(R9*4)
 	VMOVUPS.Z    (DX)(R9*4), K1, Z0
 	MOVQ         R8, DX
 	ANDQ         616(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VPCMPUB      $0x02, Z1, Z0, K2
 	VBROADCASTSS constants<>+472(SB), Z0
@@ -11147,7 +12011,7 @@ skip3:
 	RET
 
 // func selectInt8AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·selectInt8AVX512(SB), $1048-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11243,6 +12107,8 @@ skip8:
 loop10:
 	MOVQ         R9, R10
 	ANDQ         704(SP), R10
+	PREFETCHT0   2048(SI)(R10*4)
+	PREFETCHT0   2112(SI)(R10*4)
 	VMOVUPS      (SI)(R10*4), Z0
 	VMOVUPS      64(SI)(R10*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -11250,10 +12116,14 @@ loop10:
 	VPCMPB       $0x00, Z2, Z1, K3
 	MOVQ         R9, R10
 	ANDQ         16(SP), R10
+	PREFETCHT0   2048(DX)(R10*4)
+	PREFETCHT0   2112(DX)(R10*4)
 	VMOVUPS      (DX)(R10*4), Z0
 	VMOVUPS      64(DX)(R10*4), Z1
 	MOVQ         R9, R10
 	ANDQ         360(SP), R10
+	PREFETCHT0   2048(BX)(R10*4)
+	PREFETCHT0   2112(BX)(R10*4)
 	VMOVUPS      (BX)(R10*4), Z2
 	VMOVUPS      64(BX)(R10*4), Z3
 	VMOVDQU8     Z2, K2, Z0
@@ -11272,14 +12142,17 @@ skip9:
 	JEQ          skip12
 	MOVQ         R9, R10
 	ANDQ         704(SP), R10
+	PREFETCHT0   2048(SI)(R10*4)
 	VMOVUPS      (SI)(R10*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	MOVQ         R9, R10
 	ANDQ         16(SP), R10
+	PREFETCHT0   2048(DX)(R10*4)
 	VMOVUPS      (DX)(R10*4), Z0
 	MOVQ         R9, R10
 	ANDQ         360(SP), R10
+	PREFETCHT0   2048(BX)(R10*4)
 	VMOVUPS      (BX)(R10*4), Z1
 	VMOVDQU8     Z1, K2, Z0
 	MOVQ         R9, R10
@@ -11291,14 +12164,17 @@ skip12:
 	JEQ          skip13
 	MOVQ         R9, R10
 	ANDQ         704(SP), R10
+	PREFETCHT0   2048(SI)(R10*4)
 	VMOVUPS.Z    (SI)(R10*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
 	MOVQ         R9, SI
 	ANDQ         16(SP), SI
+	PREFETCHT0   2048(DX)(SI*4)
 	VMOVUPS.Z    (DX)(SI*4), K1, Z0
 	MOVQ         R9, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS.Z    (BX)(DX*4), K1, Z1
 	VMOVDQU8     Z1, K2, Z0
 	MOVQ         R9, DX
@@ -11331,7 +12207,7 @@ skip4:
 	RET
 
 // func selectInt32AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·selectInt32AVX512(SB), $1048-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11432,10 +12308,14 @@ loop10:
 	VPCMPD       $0x00, Z2, Z1, K2
 	MOVQ         R9, R10
 	ANDQ         16(SP), R10
+	PREFETCHT0   2048(DX)(R10*4)
+	PREFETCHT0   2112(DX)(R10*4)
 	VMOVUPS      (DX)(R10*4), Z0
 	VMOVUPS      64(DX)(R10*4), Z1
 	MOVQ         R9, R10
 	ANDQ         360(SP), R10
+	PREFETCHT0   2048(BX)(R10*4)
+	PREFETCHT0   2112(BX)(R10*4)
 	VMOVUPS      (BX)(R10*4), Z2
 	VMOVUPS      64(BX)(R10*4), Z3
 	VMOVDQU32    Z2, K1, Z0
@@ -11460,9 +12340,11 @@ skip9:
 	VPCMPD       $0x00, Z1, Z0, K1
 	MOVQ         R9, SI
 	ANDQ         16(SP), SI
+	PREFETCHT0   2048(DX)(SI*4)
 	VMOVUPS      (DX)(SI*4), Z0
 	MOVQ         R9, DX
 	ANDQ         360(SP), DX
+	PREFETCHT0   2048(BX)(DX*4)
 	VMOVUPS      (BX)(DX*4), Z1
 	VMOVDQU32    Z1, K1, Z0
 	MOVQ         R9, DX
@@ -11500,7 +12382,7 @@ skip4:
 	RET
 
 // func selectInt64AVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·selectInt64AVX512(SB), $664-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11597,10 +12479,14 @@ loop10:
 	VPCMPQ        $0x00, Z2, Z1, K2
 	MOVQ          R9, R10
 	ANDQ          16(SP), R10
+	PREFETCHT0    2048(DX)(R10*8)
+	PREFETCHT0    2112(DX)(R10*8)
 	VMOVUPS       (DX)(R10*8), Z0
 	VMOVUPS       64(DX)(R10*8), Z1
 	MOVQ          R9, R10
 	ANDQ          232(SP), R10
+	PREFETCHT0    2048(BX)(R10*8)
+	PREFETCHT0    2112(BX)(R10*8)
 	VMOVUPS       (BX)(R10*8), Z2
 	VMOVUPS       64(BX)(R10*8), Z3
 	VMOVDQU64     Z2, K1, Z0
@@ -11645,7 +12531,7 @@ skip4:
 	RET
 
 // func castFloat32Float64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castFloat32Float64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11694,6 +12580,8 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
+	PREFETCHT0    2112(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VMOVUPS       64(DX)(R8*4), Z1
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -11718,6 +12606,7 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTPS2PD     Y0, Z0
@@ -11750,7 +12639,7 @@ skip2:
 	RET
 
 // func castFloat32Int32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castFloat32Int32AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11806,6 +12695,10 @@ skip4:
 loop6:
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VMOVUPS    64(DX)(R8*4), Z1
 	VMOVUPS    128(DX)(R8*4), Z2
@@ -11830,6 +12723,8 @@ skip5:
 	JEQ        skip8
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VMOVUPS    64(DX)(R8*4), Z1
 	VCVTTPS2DQ Z0, Z0
@@ -11844,6 +12739,7 @@ skip8:
 	JEQ        skip9
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VCVTTPS2DQ Z0, Z0
 	MOVQ       DI, R8
@@ -11855,6 +12751,7 @@ skip9:
 	JEQ        skip10
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
 	VMOVUPS.Z  (DX)(R8*4), K1, Z0
 	VCVTTPS2DQ Z0, Z0
 	MOVQ       DI, DX
@@ -11879,7 +12776,7 @@ skip2:
 	RET
 
 // func castFloat32Int64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castFloat32Int64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -11928,6 +12825,8 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
+	PREFETCHT0    2112(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VMOVUPS       64(DX)(R8*4), Z1
 	VCVTTPS2DQ    Z0, Z0
@@ -11954,6 +12853,7 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VCVTTPS2DQ    Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
@@ -11987,7 +12887,7 @@ skip2:
 	RET
 
 // func castFloat32Int8AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castFloat32Int8AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12040,6 +12940,10 @@ skip4:
 loop6:
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VMOVUPS    64(DX)(R8*4), Z1
 	VMOVUPS    128(DX)(R8*4), Z2
@@ -12065,6 +12969,8 @@ skip5:
 	JEQ        skip8
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VMOVUPS    64(DX)(R8*4), Z1
 	VCVTTPS2DQ Z0, Z0
@@ -12080,6 +12986,7 @@ skip8:
 	JEQ        skip9
 	MOVQ       DI, R8
 	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
 	VMOVUPS    (DX)(R8*4), Z0
 	VCVTTPS2DQ Z0, Z0
 	MOVQ       DI, DX
@@ -12110,7 +13017,7 @@ skip2:
 	RET
 
 // func castFloat32BoolAVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castFloat32BoolAVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12163,6 +13070,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -12198,6 +13109,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -12219,6 +13132,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VCMPPS       $0x00, Z1, Z0, K1
@@ -12253,7 +13167,7 @@ skip2:
 	RET
 
 // func castFloat64Float32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castFloat64Float32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12302,6 +13216,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -12328,6 +13246,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -12361,7 +13281,7 @@ skip2:
 	RET
 
 // func castFloat64Int32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castFloat64Int32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12410,6 +13330,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -12436,6 +13360,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -12469,7 +13395,7 @@ skip2:
 	RET
 
 // func castFloat64Int64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castFloat64Int64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12518,6 +13444,10 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*8)
+	PREFETCHT0    2112(DX)(R8*8)
+	PREFETCHT0    2176(DX)(R8*8)
+	PREFETCHT0    2240(DX)(R8*8)
 	VMOVUPS       (DX)(R8*8), Z0
 	VMOVUPS       64(DX)(R8*8), Z1
 	VMOVUPS       128(DX)(R8*8), Z2
@@ -12552,6 +13482,8 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*8)
+	PREFETCHT0    2112(DX)(R8*8)
 	VMOVUPS       (DX)(R8*8), Z0
 	VMOVUPS       64(DX)(R8*8), Z1
 	VXORPS        Z2, Z2, Z2
@@ -12589,7 +13521,7 @@ skip2:
 	RET
 
 // func castFloat64Int8AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castFloat64Int8AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12638,6 +13570,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -12665,6 +13601,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -12699,7 +13637,7 @@ skip2:
 	RET
 
 // func castFloat64BoolAVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castFloat64BoolAVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12748,6 +13686,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -12789,6 +13731,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -12831,7 +13775,7 @@ skip2:
 	RET
 
 // func castInt32Float32AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castInt32Float32AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -12885,61 +13829,69 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Z0
-	VMOVUPS   64(DX)(R8*4), Z1
-	VMOVUPS   128(DX)(R8*4), Z2
-	VMOVUPS   192(DX)(R8*4), Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	MOVQ      DI, R8
-	VMOVUPS   Z0, (CX)(R8*4)
-	VMOVUPS   Z1, 64(CX)(R8*4)
-	VMOVUPS   Z2, 128(CX)(R8*4)
-	VMOVUPS   Z3, 192(CX)(R8*4)
-	ADDQ      $+64, DI
-	CMPQ      DI, BX
-	JLT       loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	VCVTDQ2PS  Z2, Z2
+	VCVTDQ2PS  Z3, Z3
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	VMOVUPS    Z2, 128(CX)(R8*4)
+	VMOVUPS    Z3, 192(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ      DI, 608(SP)
-	JGE       skip7
-	TESTB     $0x20, 608(SP)
-	JEQ       skip8
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Z0
-	VMOVUPS   64(DX)(R8*4), Z1
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	MOVQ      DI, R8
-	VMOVUPS   Z0, (CX)(R8*4)
-	VMOVUPS   Z1, 64(CX)(R8*4)
-	ADDQ      $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VCVTDQ2PS  Z0, Z0
+	VCVTDQ2PS  Z1, Z1
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	VMOVUPS    Z1, 64(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB     $0x10, 608(SP)
-	JEQ       skip9
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS   (DX)(R8*4), Z0
-	VCVTDQ2PS Z0, Z0
-	MOVQ      DI, R8
-	VMOVUPS   Z0, (CX)(R8*4)
-	ADDQ      $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VCVTDQ2PS  Z0, Z0
+	MOVQ       DI, R8
+	VMOVUPS    Z0, (CX)(R8*4)
+	ADDQ       $+16, DI
 
 skip9:
-	TESTB     $0x0f, 608(SP)
-	JEQ       skip10
-	MOVQ      DI, R8
-	ANDQ      16(SP), R8
-	VMOVUPS.Z (DX)(R8*4), K1, Z0
-	VCVTDQ2PS Z0, Z0
-	MOVQ      DI, DX
-	VMOVUPS   Z0, K1, (CX)(DX*4)
+	TESTB      $0x0f, 608(SP)
+	JEQ        skip10
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VCVTDQ2PS  Z0, Z0
+	MOVQ       DI, DX
+	VMOVUPS    Z0, K1, (CX)(DX*4)
 
 skip10:
 skip7:
@@ -12960,7 +13912,7 @@ skip2:
 	RET
 
 // func castInt32Float64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castInt32Float64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13009,6 +13961,8 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
+	PREFETCHT0    2112(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VMOVUPS       64(DX)(R8*4), Z1
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -13033,6 +13987,7 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTDQ2PD     Y0, Z0
@@ -13065,7 +14020,7 @@ skip2:
 	RET
 
 // func castInt32Int64AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castInt32Int64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13114,6 +14069,8 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
+	PREFETCHT0    2112(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VMOVUPS       64(DX)(R8*4), Z1
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -13138,6 +14095,7 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*4)
 	VMOVUPS       (DX)(R8*4), Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VPMOVSXDQ     Y0, Z0
@@ -13170,7 +14128,7 @@ skip2:
 	RET
 
 // func castInt32Int8AVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castInt32Int8AVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13221,47 +14179,54 @@ skip4:
 	JGE  skip5
 
 loop6:
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	VMOVUPS 128(DX)(R8*4), Z2
-	VMOVUPS 192(DX)(R8*4), Z3
-	MOVQ    DI, R8
-	SHRQ    $0x02, R8
-	VPMOVDB Z0, (CX)(R8*4)
-	VPMOVDB Z1, 16(CX)(R8*4)
-	VPMOVDB Z2, 32(CX)(R8*4)
-	VPMOVDB Z3, 48(CX)(R8*4)
-	ADDQ    $+64, DI
-	CMPQ    DI, BX
-	JLT     loop6
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	PREFETCHT0 2176(DX)(R8*4)
+	PREFETCHT0 2240(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	VMOVUPS    128(DX)(R8*4), Z2
+	VMOVUPS    192(DX)(R8*4), Z3
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VPMOVDB    Z0, (CX)(R8*4)
+	VPMOVDB    Z1, 16(CX)(R8*4)
+	VPMOVDB    Z2, 32(CX)(R8*4)
+	VPMOVDB    Z3, 48(CX)(R8*4)
+	ADDQ       $+64, DI
+	CMPQ       DI, BX
+	JLT        loop6
 
 skip5:
-	CMPQ    DI, 608(SP)
-	JGE     skip7
-	TESTB   $0x20, 608(SP)
-	JEQ     skip8
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	VMOVUPS 64(DX)(R8*4), Z1
-	MOVQ    DI, R8
-	SHRQ    $0x02, R8
-	VPMOVDB Z0, (CX)(R8*4)
-	VPMOVDB Z1, 16(CX)(R8*4)
-	ADDQ    $+32, DI
+	CMPQ       DI, 608(SP)
+	JGE        skip7
+	TESTB      $0x20, 608(SP)
+	JEQ        skip8
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	PREFETCHT0 2112(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VMOVUPS    64(DX)(R8*4), Z1
+	MOVQ       DI, R8
+	SHRQ       $0x02, R8
+	VPMOVDB    Z0, (CX)(R8*4)
+	VPMOVDB    Z1, 16(CX)(R8*4)
+	ADDQ       $+32, DI
 
 skip8:
-	TESTB   $0x10, 608(SP)
-	JEQ     skip9
-	MOVQ    DI, R8
-	ANDQ    16(SP), R8
-	VMOVUPS (DX)(R8*4), Z0
-	MOVQ    DI, DX
-	SHRQ    $0x02, DX
-	VPMOVDB Z0, (CX)(DX*4)
-	ADDQ    $+16, DI
+	TESTB      $0x10, 608(SP)
+	JEQ        skip9
+	MOVQ       DI, R8
+	ANDQ       16(SP), R8
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	MOVQ       DI, DX
+	SHRQ       $0x02, DX
+	VPMOVDB    Z0, (CX)(DX*4)
+	ADDQ       $+16, DI
 
 skip9:
 	TESTB $0x0f, 608(SP)
@@ -13286,7 +14251,7 @@ skip2:
 	RET
 
 // func castInt32BoolAVX512(k *struct{})
-// Requires: AVX, AVX512F, BMI2
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·castInt32BoolAVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13339,6 +14304,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -13374,6 +14343,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -13395,6 +14366,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPD       $0x00, Z1, Z0, K1
@@ -13429,7 +14401,7 @@ skip2:
 	RET
 
 // func castInt64Float32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castInt64Float32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13478,6 +14450,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -13506,6 +14482,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -13540,7 +14518,7 @@ skip2:
 	RET
 
 // func castInt64Float64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castInt64Float64AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13589,6 +14567,10 @@ skip4:
 loop6:
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*8)
+	PREFETCHT0    2112(DX)(R8*8)
+	PREFETCHT0    2176(DX)(R8*8)
+	PREFETCHT0    2240(DX)(R8*8)
 	VMOVUPS       (DX)(R8*8), Z0
 	VMOVUPS       64(DX)(R8*8), Z1
 	VMOVUPS       128(DX)(R8*8), Z2
@@ -13623,6 +14605,8 @@ skip5:
 	JEQ           skip8
 	MOVQ          DI, R8
 	ANDQ          16(SP), R8
+	PREFETCHT0    2048(DX)(R8*8)
+	PREFETCHT0    2112(DX)(R8*8)
 	VMOVUPS       (DX)(R8*8), Z0
 	VMOVUPS       64(DX)(R8*8), Z1
 	VXORPS        Z2, Z2, Z2
@@ -13660,7 +14644,7 @@ skip2:
 	RET
 
 // func castInt64Int32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castInt64Int32AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13709,6 +14693,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -13735,6 +14723,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -13768,7 +14758,7 @@ skip2:
 	RET
 
 // func castInt64Int8AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castInt64Int8AVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13817,6 +14807,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -13844,6 +14838,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VXORPS       Z2, Z2, Z2
@@ -13878,7 +14874,7 @@ skip2:
 	RET
 
 // func castInt64BoolAVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·castInt64BoolAVX512(SB), $360-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -13927,6 +14923,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
+	PREFETCHT0   2176(DX)(R8*8)
+	PREFETCHT0   2240(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VMOVUPS      128(DX)(R8*8), Z2
@@ -13968,6 +14968,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*8)
+	PREFETCHT0   2112(DX)(R8*8)
 	VMOVUPS      (DX)(R8*8), Z0
 	VMOVUPS      64(DX)(R8*8), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -14463,7 +15465,7 @@ skip2:
 	RET
 
 // func castInt8BoolAVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·castInt8BoolAVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -14519,6 +15521,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -14553,6 +15559,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -14573,6 +15581,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
@@ -14588,6 +15597,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPB       $0x00, Z1, Z0, K2
@@ -15069,7 +16079,7 @@ skip2:
 	RET
 
 // func castUint8BoolAVX512(k *struct{})
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·castUint8BoolAVX512(SB), $616-8
 	MOVQ  k+0(FP), AX
 	MOVQ  Blocks_Y+Block_Data+0(AX), CX
@@ -15125,6 +16135,10 @@ skip4:
 loop6:
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
+	PREFETCHT0   2176(DX)(R8*4)
+	PREFETCHT0   2240(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VMOVUPS      128(DX)(R8*4), Z2
@@ -15159,6 +16173,8 @@ skip5:
 	JEQ          skip8
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
+	PREFETCHT0   2112(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VMOVUPS      64(DX)(R8*4), Z1
 	VBROADCASTSS constants<>+0(SB), Z2
@@ -15179,6 +16195,7 @@ skip8:
 	JEQ          skip9
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS      (DX)(R8*4), Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPUB      $0x00, Z1, Z0, K2
@@ -15194,6 +16211,7 @@ skip9:
 	JEQ          skip10
 	MOVQ         DI, R8
 	ANDQ         16(SP), R8
+	PREFETCHT0   2048(DX)(R8*4)
 	VMOVUPS.Z    (DX)(R8*4), K1, Z0
 	VBROADCASTSS constants<>+0(SB), Z1
 	VPCMPUB      $0x00, Z1, Z0, K2

@@ -3,7 +3,6 @@ package typed
 import (
 	"bytes"
 	"encoding/binary"
-	"math/bits"
 
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/block"
@@ -50,27 +49,30 @@ func (nonZero) Run(c *ops.Call) {
 	}
 }
 
-// listTruths writes the index of each 1. It takes 64 at a time, as the bits of a word.
+// listTruths writes the index of each 1. It does not branch on each, but skips runs of zeros.
 func listTruths(indices []int64, truths []byte) (count int) {
-	for first := 0; first < len(truths); first += 64 {
-		for word := bitsOf(truths[first:min(first+64, len(truths))]); word != 0; word &= word - 1 {
-			indices[count] = int64(first + bits.TrailingZeros64(word))
-			count++
+	truths = truths[:bytes.LastIndexByte(truths, 1)+1] // so that each write has a place
+	first := 0
+	for ; first+8 <= len(truths); first += 8 {
+		some := binary.LittleEndian.Uint64(truths[first:])
+		if some == 0 {
+			continue
 		}
+		if count+8 > len(indices) {
+			break
+		}
+		room, index := (*[8]int64)(indices[count:]), int64(first)
+		// Each byte of before counts the truths before that one.
+		before := some << 8 * 0x0101010101010101
+		room[0], room[before>>8&7], room[before>>16&7], room[before>>24&7] = index, index+1, index+2, index+3
+		room[before>>32&7], room[before>>40&7], room[before>>48&7], room[before>>56&7] = index+4, index+5, index+6, index+7
+		count += int(before>>56 + some>>56)
+	}
+	for i := first; i < len(truths); i++ {
+		indices[count] = int64(i)
+		count += int(truths[i])
 	}
 	return count
-}
-
-func bitsOf(truths []byte) (word uint64) {
-	const toTopByte = 0x0102040810204080 // as a factor, moves the low bit of each byte there
-	i := 0
-	for ; i+8 <= len(truths); i += 8 {
-		word |= binary.LittleEndian.Uint64(truths[i:]) * toTopByte >> 56 << i
-	}
-	for ; i < len(truths); i++ {
-		word |= uint64(truths[i]) << i
-	}
-	return word
 }
 
 func fill[T any](y []T, value T) {

@@ -112,12 +112,14 @@ func (p *places) findTuples(starts []int, first int) {
 }
 
 func (p *places) addOffsets(starts []int, indices []int64, depth, length, stride int) {
-	for i := range starts {
-		index := indices[i*depth]
-		if uint64(index) >= uint64(length) {
-			index = p.fromEnd(index, length)
+	for i := 0; i < len(starts); i++ {
+		// The inner loop calls nothing, so its variables stay in registers.
+		for ; i < len(starts) && uint64(indices[i*depth]) < uint64(length); i++ {
+			starts[i] += int(indices[i*depth]) * stride
 		}
-		starts[i] += int(index) * stride
+		if i < len(starts) {
+			starts[i] += int(p.fromEnd(indices[i*depth], length)) * stride
+		}
 	}
 }
 

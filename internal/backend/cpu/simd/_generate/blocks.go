@@ -93,7 +93,16 @@ func (w blockWalk) Load(x *block) (Values, element) {
 		kind := map[elementKind]narrowKind{signed: signedBytes, unsigned: unsignedBytes}[x.kind]
 		return Values(loadNarrow[Ints](w.b, a, kind, s.vectors)), int32s
 	}
+	w.b.fetchAhead(a, s)
 	return load[Values](w.b, a, s), x.element
+}
+
+// fetchAhead keeps memory busy through the gaps between calls, and through what they compute.
+func (b *builder) fetchAhead(a Addr, s span) {
+	const ahead, line = 512, 16 // words
+	for word := 0; word+line <= s.vectors*b.lanes; word += line {
+		b.m.prefetch(a.Plus(ahead+word), 1)
+	}
 }
 
 // Store writes a block. Among wider elements, bytes are written from int32.

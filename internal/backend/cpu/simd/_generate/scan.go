@@ -48,6 +48,7 @@ func total(t typed, op vectorOp) {
 	b.Repeat(b.Arg("Rows"), func() {
 		results := assign(b, declare[Values](b, b.bundle), t.identity(op))
 		columns.Each(func(column Int, s span) {
+			b.fetchAhead(At(x, column), s)
 			terms := load[Values](b, At(x, column), s)
 			if s.tail != nil {
 				terms[0] = b.m.fill(s.tail, terms[0], t.identity(op)[0])

@@ -139,7 +139,7 @@ def compare_concurrency(options: Namespace, folder: Path) -> bool:
 
 def compare_expressions(options: Namespace, folder: Path) -> bool:
     program = skiff.build(folder, "./bench/expressions")
-    rows = arrays.measure(program, ",".join(options.only).split(",") if options.only else [], options.rounds)
+    rows = arrays.measure(program, options.only, options.rounds)
     publish(options, ["NumPy", "onnxruntime"], arrays.markdown(rows), rows)
     return all(row.agrees for row in rows)
 

@@ -63,7 +63,8 @@ def parse() -> argparse.Namespace:
     subject("--no-skiff", action="store_true", help="run the peers alone")
 
     options = parser.parse_args()
-    patterns = [pattern for text in options.only for pattern in text.split(",")]
+    options.only = [pattern for text in options.only for pattern in text.split(",")]
+    patterns = [] if options.expressions else options.only
     usual = low.MODELS if options.low else formats.MODELS if options.formats else []
     try:
         options.models = suite.select(patterns or usual)
@@ -76,8 +77,8 @@ def parse() -> argparse.Namespace:
     has_own_program = options.embed or options.concurrent or options.expressions or options.training
     if has_own_program and (options.skiff or options.no_skiff):
         parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")
-    if (options.embed or options.expressions or options.training) and options.only:
-        parser.error("--embed, --expressions and --training have their own jobs, and take no --only")
+    if (options.embed or options.training) and options.only:
+        parser.error("--embed and --training have their own jobs, and take no --only")
     any_timed = any(case.timed for model in options.models for case in model.cases)
     if options.chart and (options.footprint or options.export_only or has_own_program or not any_timed):
         parser.error("--chart draws the main table, and this run makes none")

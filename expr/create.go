@@ -121,28 +121,37 @@ func Arange[N Number](dtype tensor.DType, start, stop, step N) *Var {
 	return Cast(apply(name, ops.Range{}, bounds...), dtype)
 }
 
-// Range is [Arange] for bounds that may be computed, such as an element of [ShapeOf]. Each has one
-// element, and the result has their type.
+// Range is [Arange] for bounds that may be computed, such as a [Dim]. Each has one element, and the
+// result has their type. Since they decide a shape, [LazyContent] takes the values that they have now.
 func Range[A, B, C Operand](start A, stop B, step C) *Var {
 	const name = "Range"
-	like := firstVar(start, stop, step)
-	if like == nil {
-		like, _ = pair(name, start, step)
-	}
-	_, first := pair(name, like, start)
-	_, limit := pair(name, like, stop)
-	_, stride := pair(name, like, step)
-	o := operation{name: name, op: ops.Range{}, in: []*Var{first, limit, stride}, shaping: 3}
+	bounds := []any{start, stop, step}
+	dtype := commonType(bounds)
+	o := operation{name: name, op: ops.Range{}, shaping: len(bounds)}
+	o.in = generic.Map(bounds, func(bound any) *Var { return operandAs(name, dtype, bound) })
 	return o.result()
 }
 
-func firstVar(operands ...any) *Var {
+// commonType returns that of the first Var among some operands, or else one that suits the numbers.
+func commonType(operands []any) tensor.DType {
+	dtype := tensor.Int64
 	for _, operand := range operands {
-		if v, ok := operand.(*Var); ok {
-			return v
+		if v, isVar := operand.(*Var); isVar && v != nil {
+			return v.DType()
+		}
+		if naturalType(operand) == tensor.Float32 {
+			dtype = tensor.Float32
 		}
 	}
-	return nil
+	return dtype
+}
+
+// operandAs returns a Var as it is, and a number as a constant of some type.
+func operandAs(name string, dtype tensor.DType, operand any) *Var {
+	if v, isVar := operand.(*Var); isVar {
+		return v
+	}
+	return number(name, dtype, operand)
 }
 
 // Linspace returns count evenly spaced numbers from first to last.

@@ -38,7 +38,7 @@ func transformReal(b *ops.Builder, x value, axis int) value {
 	return b.Op(ops.Fourier{OneSided: true}, b.Unsqueeze(x, -1), ops.Int(axis))
 }
 
-// IRFFT undoes [RFFT], and gives some length of real numbers.
+// IRFFT undoes [RFFT], given the length of the signal.
 func IRFFT(x *Var, length, axis int) *Var {
 	return compose("IRFFT", func(b *ops.Builder, in []value) value {
 		op := ops.Fourier{Inverse: true, OneSided: true}

@@ -24,7 +24,7 @@ func Roll(x *Var, shift, axis int) *Var {
 	}, x).along(axis).keepingAxes().result()
 }
 
-// Repeat has each element of an axis some times in a row: 1 1 2 2 3 3. [Tile] repeats the whole axis.
+// Repeat repeats each element along an axis: with times 2, 1 2 3 gives 1 1 2 2 3 3. [Tile] repeats the whole axis.
 func Repeat(x *Var, times, axis int) *Var {
 	if times < 0 {
 		panic(misuse("Repeat", "the count %d is negative", times))
@@ -43,7 +43,7 @@ func Repeat(x *Var, times, axis int) *Var {
 func Diagonal(x *Var, offset int) *Var {
 	return compose("Diagonal", func(b *ops.Builder, in []value) value {
 		rank := needMatrices(in[0])
-		corner := b.Slice(b.Slice(in[0], -2, max(-offset, 0), End), -1, max(offset, 0), End)
+		corner := b.Slice(b.Slice(in[0], -2, -max(min(offset, 0), -End), End), -1, max(offset, 0), End)
 		rows, columns := b.Dim(corner, rank-2), b.Dim(corner, rank-1)
 		flat := b.ReshapeTo(corner, b.Dims(corner, 0, rank-2), b.Mul(rows, columns))
 		places := b.Mul(b.UpTo(b.Op(ops.Min, rows, columns)), b.Add(columns, ops.Ints(1)))
@@ -51,7 +51,7 @@ func Diagonal(x *Var, offset int) *Var {
 	}, x).result()
 }
 
-// Diag undoes [Diagonal]: it makes a square matrix of each list in the last axis, with zeros elsewhere.
+// Diag makes a square matrix of each list in the last axis, with the list on its diagonal and zeros elsewhere.
 func Diag(x *Var) *Var {
 	return compose("Diag", func(b *ops.Builder, in []value) value {
 		graph.Axis(-1, rankOf(in[0]))

@@ -22,7 +22,7 @@ func TestRearranging(t *testing.T) {
 		holds(t, expr.Diagonal(x, 0), 1, 5)
 		holds(t, expr.Diagonal(x, 2), 3)
 		holds(t, expr.Diagonal(x, -1), 4)
-		holds(t, expr.Diagonal(x, -5))
+		holds(t, expr.Diagonal(x, math.MinInt))
 		holds(t, expr.Diagonal(expr.Reshape(x, 3, 1, 2), 1), 2, 4, 6)
 		holds(t, expr.Diag(expr.Diagonal(x, 1)), 2, 0, 0, 6)
 		holds(t, expr.Triu(x, 1), 0, 2, 3, 0, 0, 6)
@@ -38,6 +38,7 @@ func TestSizesThatAreKnownOnlyAtRunTime(t *testing.T) {
 	x := ex.Input(tensor.Float32, -1).Named("x")
 	length := expr.Dim(x, 0)
 	firstHalf := expr.SliceAt(x, 0, expr.FloorDiv(length, 2), 0)
+	equal(t, expr.Range(0, expr.FloorDiv(expr.Dim(ex.Input(tensor.Float32, 9), 0), 2), 1).Shape(), tensor.ShapeOf(4))
 	positives := expr.Range(0, expr.Sum(expr.Greater(x, 0)), 1)
 	parts := []*expr.Var{firstHalf, expr.Cast(positives, tensor.Float32), expr.Roll(x, 1, 0)}
 	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{expr.Concat(parts, 0).Named("y")})
@@ -52,6 +53,9 @@ func TestSizesThatAreKnownOnlyAtRunTime(t *testing.T) {
 		x := inputOf(t, ex, list(3, 4, 5))
 		holds(t, expr.SliceAt(x, expr.ArgMin(x, 0), -1, 0), 3, 4)
 		holds(t, expr.Range(expr.Min(x), 4, 0.5), 3, 3.5)
+		holds(t, expr.SliceAt(x, expr.Const(tensor.Scalar[uint8](1)), expr.End, 0), 4, 5)
+		holds(t, expr.SliceAt(x, 1, expr.Const(tensor.Scalar[uint64](math.MaxUint64)), 0), 4, 5)
+		holds(t, expr.Range(0, 2.5, 1), 0, 1, 2)
 	})
 }
 

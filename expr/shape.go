@@ -122,14 +122,18 @@ func SliceStep(x *Var, start, stop, step, axis int) *Var {
 	return alongAxis("Slice", ops.Slice{}, axis, x, Ints(start), Ints(stop), Ints(axis), Ints(step))[0]
 }
 
-// SliceAt is [Slice] for bounds that may be computed. Each is one integer.
+// SliceAt is [Slice] for bounds that may be computed. Each is one integer. Since they
+// decide a shape, [LazyContent] takes the values that they have now.
 func SliceAt[A, B Operand](x *Var, start A, stop B, axis int) *Var {
 	const name = "SliceAt"
-	first, limit := pair(name, start, stop)
+	first, limit := operandAs(name, tensor.Int64, start), operandAs(name, tensor.Int64, stop)
 	o := compose(name, func(b *ops.Builder, in []value) value {
 		bounds := generic.Map(in[1:], func(bound value) value {
 			if !bound.DType.IsInteger() || bound.Size().Differs(graph.Int(1)) {
 				graph.Failf("a bound is %v, want one integer", bound.Type)
+			}
+			if bound.DType == tensor.Uint64 {
+				bound = b.Op(ops.Cast{To: tensor.Int64, Saturate: true}, bound)
 			}
 			return b.Reshape(b.Cast(bound, tensor.Int64), 1)
 		})

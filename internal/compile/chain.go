@@ -6,7 +6,6 @@ import (
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 // maxLinks keeps the blocks of a chain's values within the first-level cache.
@@ -49,10 +48,7 @@ func findChains(g *graph.Graph) chains {
 }
 
 // computesShapes reports whether a node may be arithmetic on dimensions, which shape rules follow only outside chains.
-func computesShapes(n *graph.Node) bool {
-	y := n.Out[0]
-	return y.DType != tensor.Float32 && (!y.Ranked || y.Static() && y.Rank() <= 1 && y.Size().Int() <= graph.MaxElems)
-}
+func computesShapes(n *graph.Node) bool { return ops.Trackable(&n.Out[0].Type) }
 
 // canJoin reports whether a value can be made within the chain that ends at a node.
 func (c chains) canJoin(y value, users []*graph.Node, end *graph.Node) bool {

@@ -68,8 +68,8 @@ func agree(a, b graph.Dim, what string) graph.Dim {
 	return a
 }
 
-// trackable reports whether t is small enough, and of a type, for shape arithmetic.
-func trackable(t *graph.Type) bool {
+// Trackable reports whether t is small enough, and of a type, for shape arithmetic.
+func Trackable(t *graph.Type) bool {
 	return (t.DType == tensor.Int64 || t.DType == tensor.Int32 || t.DType == tensor.Bool) &&
 		t.Static() && t.Rank() <= 1 && t.Size().Int() <= graph.MaxElems
 }
@@ -98,12 +98,12 @@ func track(t *graph.Type, elems []graph.Dim) {
 
 // trackEach tracks the elements of an element-wise operator's output.
 func trackEach(r *graph.Rule, fn func(x []graph.Dim) graph.Dim) {
-	if !trackable(&r.Out[0]) {
+	if !Trackable(&r.Out[0]) {
 		return
 	}
 	in := make([][]graph.Dim, len(r.In))
 	for i := range r.In {
-		if !trackable(&r.In[i]) {
+		if !Trackable(&r.In[i]) {
 			return
 		}
 		in[i] = tracked(&r.In[i])
@@ -121,7 +121,7 @@ func trackEach(r *graph.Rule, fn func(x []graph.Dim) graph.Dim) {
 
 // trackSame tracks an output that holds the first input's elements in order.
 func trackSame(r *graph.Rule) {
-	if trackable(&r.In[0]) && trackable(&r.Out[0]) {
+	if Trackable(&r.In[0]) && Trackable(&r.Out[0]) {
 		track(&r.Out[0], tracked(&r.In[0]))
 	}
 }

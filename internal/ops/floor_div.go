@@ -1,8 +1,6 @@
 package ops
 
 import (
-	"math"
-
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -18,6 +16,8 @@ func (FloorDiv) Infer(r *graph.Rule) {
 	}
 	r.Declare(r.In[0].DType)
 	broadcastAll(r)
+	// That rule is only for numbers that are not negative, on which the two agree.
+	trackEach(r, func(x []graph.Dim) graph.Dim { return Div.symbolic(x[0], x[1]) })
 }
 
 func (FloorDiv) Expand(b *Builder, in []Value) []Value {
@@ -31,8 +31,7 @@ func (FloorDiv) Expand(b *Builder, in []Value) []Value {
 		// The floor of x/y is 1 too great where that division rounds up to a whole number, as 1/0.1 does.
 		remainder = b.Op(Rem, x, y)
 		truncated := b.Apply(Round, b.Div(b.Sub(x, remainder), y))
-		isFinite := b.Op(Less, b.Apply(Abs, quotient), Like(x, math.Inf(1)))
-		quotient = b.Where(isFinite, truncated, quotient)
+		quotient = b.Where(b.Op(Equal, y, zero), quotient, truncated)
 	}
 	signsDiffer := b.Op(Xor, b.Op(Less, remainder, zero), b.Op(Less, y, zero))
 	roundedUp := b.Op(And, signsDiffer, b.Op(NotEqual, remainder, zero))

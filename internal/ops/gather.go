@@ -26,7 +26,7 @@ func (o Gather) Infer(r *graph.Rule) {
 	in := r.Dims(0)
 	axis := graph.Axis(o.Axis, len(in))
 	r.Shape(0, slices.Concat(in[:axis], r.Dims(1), in[axis+1:]))
-	if !trackable(&r.In[0]) || !trackable(&r.Out[0]) {
+	if !Trackable(&r.In[0]) || !Trackable(&r.Out[0]) {
 		return
 	}
 	if indices, ok := r.In[1].Ints(); ok {

@@ -69,7 +69,7 @@ func (Expand) Infer(r *graph.Rule) {
 		return
 	}
 	r.Shape(0, BroadcastDims(r.Dims(0), r.Contents(1)))
-	if trackable(&r.In[0]) && trackable(&r.Out[0]) {
+	if Trackable(&r.In[0]) && Trackable(&r.Out[0]) {
 		elems, n := tracked(&r.In[0]), r.Out[0].Size().Int()
 		track(&r.Out[0], slices.Repeat(elems, n/max(len(elems), 1)))
 	}
@@ -148,10 +148,10 @@ func (o Concat) Infer(r *graph.Rule) {
 		}
 	}
 	r.Shape(0, dims)
-	if trackable(&r.Out[0]) {
+	if Trackable(&r.Out[0]) {
 		var elems []graph.Dim
 		for i := range r.In {
-			if !trackable(&r.In[i]) {
+			if !Trackable(&r.In[i]) {
 				return
 			}
 			elems = append(elems, tracked(&r.In[i])...)

@@ -69,7 +69,7 @@ func (o Reduce) Infer(r *graph.Rule) {
 		return
 	}
 	r.Shape(0, folded(in, o.Keep, axes...))
-	if o.Fn == Product && len(axes) == 1 && trackable(&r.In[0]) {
+	if o.Fn == Product && len(axes) == 1 && Trackable(&r.In[0]) {
 		track(&r.Out[0], []graph.Dim{graph.Product(tracked(&r.In[0]))})
 	}
 }

@@ -95,7 +95,7 @@ func (o Slice) Infer(r *graph.Rule) {
 		dims[s.axis] = s.count
 	}
 	r.Shape(0, dims)
-	if len(spans) == 1 && spans[0].first.IsConst() && trackable(&r.In[0]) && trackable(&r.Out[0]) {
+	if len(spans) == 1 && spans[0].first.IsConst() && Trackable(&r.In[0]) && Trackable(&r.Out[0]) {
 		in := tracked(&r.In[0])
 		elems := make([]graph.Dim, spans[0].count.Int())
 		for i := range elems {
@@ -183,7 +183,7 @@ func (o Split) Infer(r *graph.Rule) {
 		dims[axis] = length
 		r.Shape(i, dims)
 		end := start.Add(length)
-		if trackable(&r.In[0]) && start.IsConst() && end.IsConst() && in[0].AtLeast(end) {
+		if Trackable(&r.In[0]) && start.IsConst() && end.IsConst() && in[0].AtLeast(end) {
 			track(&r.Out[i], tracked(&r.In[0])[start.Int():end.Int()])
 		}
 		start = end

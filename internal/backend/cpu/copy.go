@@ -68,7 +68,7 @@ func copyElements[T any](r *ops.Region, to, from *graph.Array) {
 	across := slices.IndexFunc(loops, func(s ops.Stride) bool { return s.From == 1 })
 	switch {
 	case inner.To == 1 && inner.From == 0 && inner.Size >= tileSide:
-		r.Rows(func(from, to int) { fill(dst[to:][:inner.Size], src[from]) })
+		r.Rows(func(from, to int) { spread(dst[to:][:inner.Size], src[from]) })
 	case across >= 0 && inner.From != 1:
 		cols := loops[across]
 		copy(r.Loops[across:], r.Loops[across+1:r.Rank])
@@ -86,8 +86,8 @@ func copyElements[T any](r *ops.Region, to, from *graph.Array) {
 	}
 }
 
-// fill doubles what it has written, up to what the first-level cache holds.
-func fill[T any](y []T, value T) {
+// spread doubles what it has written, up to what the first-level cache holds.
+func spread[T any](y []T, value T) {
 	y[0] = value
 	for done := 1; done < len(y); {
 		done += copy(y[done:], y[:min(done, 2048)])

@@ -1,7 +1,6 @@
 package block
 
 import (
-	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
@@ -12,8 +11,8 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// floatKernels has a zero, which is Add, for each function of which float32 has no kernel of its own.
-var floatKernels = [math.MaxUint8 + 1]simd.BinaryFn{
+// floatKernels are the functions for which float32 has kernels of its own.
+var floatKernels = map[ops.Binary]simd.BinaryFn{
 	ops.Add: simd.Add, ops.Sub: simd.Sub, ops.Mul: simd.Mul, ops.Div: simd.Div,
 	ops.Max: simd.Max, ops.Min: simd.Min, ops.PRelu: simd.PRelu,
 }
@@ -38,8 +37,8 @@ func Map(op ops.Unary, k *simd.Blocks) {
 
 // Zip applies op to blocks of any type.
 func Zip(op ops.Binary, k *simd.Blocks) {
-	if k.Type == tensor.Float32 && (op == ops.Add || floatKernels[op] != simd.Add) {
-		Binary(floatKernels[op], floats(k.Y), floats(k.A), floats(k.B), k.Rows, k.Cols)
+	if fn, ok := floatKernels[op]; ok && k.Type == tensor.Float32 {
+		Binary(fn, floats(k.Y), floats(k.A), floats(k.B), k.Rows, k.Cols)
 		return
 	}
 	if k.Type.IsInteger() && (op == ops.Div || op == ops.Mod || op == ops.Rem) {

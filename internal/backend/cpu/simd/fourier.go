@@ -3,6 +3,7 @@ package simd
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -35,6 +36,7 @@ func NewFFT[T float32 | float64](length int) *FFT[T] {
 	if rest > 1 || fourierFamily.set == portable {
 		return nil
 	}
+	f.twiddles = memory.Make[T](2 * length)[:0]
 	transforms := 1
 	for _, radix := range f.radices {
 		for j := range transforms {

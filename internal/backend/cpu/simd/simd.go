@@ -11,6 +11,9 @@
 //   - A result does not depend on its place in a tile or a tail, nor on how
 //     the caller cuts the work. It may differ between instruction sets.
 //
+// Kernels on []float32, such as [Unary], [Binary] and [Reduce], are those that networks spend their time in.
+// Kernels on [Blocks] and bytes, such as [Map], [Zip] and [Total], take any element type.
+//
 // In assembly, the products, Depthwise, the softmaxes, the Winograd transforms
 // and Window's FoldDot treat denormals as zero. Go cannot preempt assembly, so
 // callers should keep a call under about 100 µs.

@@ -20,6 +20,9 @@ type Zip struct {
 }
 
 func (k *Zip) key() int {
+	if k.Floors {
+		return -1 // no assembly
+	}
 	if k.Fn == ops.Max || k.Fn == ops.Min {
 		return key(int(k.Fn), k.Type)
 	}
@@ -119,7 +122,7 @@ func (integerTwins[T]) zipFrom(k Zip, first int) {
 		a, b, y := rowOf[T](&k.A, r, first), rowOf[T](&k.B, r, first), outputRow[T](&k.Blocks, r, first)
 		divides := k.Fn == ops.Div || k.Fn == ops.Rem || k.Fn == ops.Mod
 		if divisor := b.at(0); divides && k.B.Scalar && !k.A.Scalar && divisor > 1 && k.Type != tensor.Uint64 {
-			divideByOne(&k, y, a.values, int64(divisor))
+			divideByScalar(&k, y, a.values, int64(divisor))
 			continue
 		}
 		if k.Floors {
@@ -149,8 +152,8 @@ func (integerTwins[T]) zipFrom(k Zip, first int) {
 	}
 }
 
-// divideByOne multiplies by the reciprocal of one divisor above 1, as Granlund and Montgomery do.
-func divideByOne[T integer](k *Zip, y, x []T, divisor int64) {
+// divideByScalar multiplies by the reciprocal of one divisor above 1, as Granlund and Montgomery do.
+func divideByScalar[T integer](k *Zip, y, x []T, divisor int64) {
 	shift := bits.Len64(uint64(divisor)-1) - 1
 	reciprocal, _ := bits.Div64(1<<shift, 0, uint64(divisor))
 	// Rounding a negative number down from this much higher rounds it toward zero.

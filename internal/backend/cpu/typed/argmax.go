@@ -4,9 +4,12 @@ import (
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // ArgMax returns the kernel of an [ops.ArgMax].
@@ -34,12 +37,15 @@ func (r *argMax[T]) Bind(c *ops.Call) {
 
 func (r *argMax[T]) Run(c *ops.Call) {
 	r.x, r.y = elements[T](c.In[0]), elements[int64](c.Out[0])
-	r.best = work.NewPerWorker[T](c.Workspace, min(r.inner, band))
+	r.best = work.NewPerWorker[T](c.Workspace, min(max(r.inner, searchedPieces), band))
 	c.Team.For(r.parts, r)
 }
 
 // searchedRow is the length from which a row repays two passes of vectors.
 const searchedRow = 24
+
+// searchedPieces are how many go to one call of the kernel.
+const searchedPieces = 16
 
 func (r *argMax[T]) Do(worker, part int) {
 	best := r.best.Of(worker)
@@ -81,12 +87,21 @@ func (r *argMax[T]) scanRow(row []T) (at int) {
 }
 
 // searchRow finds the best piece of a row by its extreme, and then looks for that within it.
-func (r *argMax[T]) searchRow(row, room []T) int {
-	const piece = 2048
+// Short pieces leave little to look through.
+func (r *argMax[T]) searchRow(row, extremes []T) int {
+	piece := min(max(len(row)/4&^31, 32), 2048, len(row))
 	start, best := 0, row[0]
-	for next := 0; next < len(row); next += piece {
-		if x := extreme(row[next:min(next+piece, len(row))], r.Least, room); r.beats(x, best) {
-			start, best = next, x
+	for next := 0; next < len(row); {
+		k := simd.Total{Fn: generic.Pick(r.Least, ops.Min, ops.Max), Type: tensor.DTypeOf[T](), XStride: piece}
+		k.Cols = min(piece, len(row)-next)
+		k.Rows = min((len(row)-next)/k.Cols, searchedPieces)
+		k.X, k.Y = memory.Cast[byte](row[next:]), memory.Cast[byte](extremes)
+		k.Run()
+		for _, x := range extremes[:k.Rows] {
+			if r.beats(x, best) {
+				start, best = next, x
+			}
+			next += k.Cols
 		}
 	}
 	row = row[start:min(start+piece, len(row))]

@@ -39,15 +39,16 @@ func (r *fourier[T]) Run(c *ops.Call) {
 	r.outer, r.length, r.inner = ops.Around(c.In[0].Dims[:last], axis)
 	r.kept, r.partsIn, r.partsOut = c.Out[0].Dims[axis], c.In[0].Dims[last], c.Out[0].Dims[last]
 	r.signals = min(simd.Lanes()*4/simd.Size(c.In[0].DType), r.outer*r.inner)
-	r.held = work.NewPerWorker[T](c.Workspace, 2*n*r.signals)
-	r.spare = work.NewPerWorker[T](c.Workspace, 2*n*r.signals)
 	if r.plan == nil || r.plan.Length() != n {
+		graph.ByteSize(c.In[0].DType, []int{n, 2}, c.Budget) // of its twiddles
 		r.plan = simd.NewFFT[T](n)
 	}
 	if r.plan == nil {
 		r.Fourier.Run(c)
 		return
 	}
+	r.held = work.NewPerWorker[T](c.Workspace, 2*n*r.signals)
+	r.spare = work.NewPerWorker[T](c.Workspace, 2*n*r.signals)
 	r.x, r.y = elements[T](c.In[0]), elements[T](c.Out[0])
 	r.units = generic.CeilDiv(r.outer*r.inner, r.signals)
 	r.parts = work.Split(c.Workspace, r.units, n*r.signals, work.MinElements)

@@ -74,9 +74,3 @@ func listTruths(indices []int64, truths []byte) (count int) {
 	}
 	return count
 }
-
-func fill[T any](y []T, value T) {
-	for i := range y {
-		y[i] = value
-	}
-}

@@ -23,8 +23,8 @@ func Sort(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 type sort[T simd.Number, Key simd.Key] struct {
 	ops.Sort
 	lines
-	// inPlace says that the lines are keys as they lie.
-	inPlace     bool
+	// isDirect says that the lines are keys as they lie, and need no copy.
+	isDirect    bool
 	x, y        []T
 	keys, spare work.PerWorker[Key]
 }
@@ -34,13 +34,13 @@ func newSort[T simd.Number, Key simd.Key](op ops.Sort) backend.Runner { return &
 func (r *sort[T, Key]) Bind(c *ops.Call) {
 	r.lines = linesOf(c.In[0], r.Axis)
 	r.shareLines(c.Workspace)
-	r.inPlace = r.inner == 1 && tensor.DTypeOf[T]() == tensor.DTypeOf[Key]()
+	r.isDirect = r.inner == 1 && tensor.DTypeOf[T]() == tensor.DTypeOf[Key]()
 }
 
 func (r *sort[T, Key]) Run(c *ops.Call) {
 	r.x, r.y = elements[T](c.In[0]), elements[T](c.Out[0])
 	r.spare = work.NewPerWorker[Key](c.Workspace, r.length)
-	if !r.inPlace {
+	if !r.isDirect {
 		r.keys = work.NewPerWorker[Key](c.Workspace, r.length)
 	}
 	c.Team.For(r.parts, r)
@@ -50,7 +50,7 @@ func (r *sort[T, Key]) Do(worker, part int) {
 	for line, end := parallel.Share(r.units, r.parts, part); line < end; line++ {
 		start := r.start(line, r.length)
 		x, y := r.x[start:], r.y[start:]
-		if r.inPlace {
+		if r.isDirect {
 			sortKeys(memory.Cast[Key](y[:r.length]), memory.Cast[Key](x[:r.length]), r.spare.Of(worker))
 			continue
 		}

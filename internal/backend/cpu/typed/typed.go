@@ -98,3 +98,9 @@ func gatherLine[T any](l *lines, x []T, line int, room work.PerWorker[T], worker
 	}
 	return gathered
 }
+
+func fill[T any](y []T, value T) {
+	for i := range y {
+		y[i] = value
+	}
+}

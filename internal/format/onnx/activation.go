@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/format/formula"
 	"github.com/skiff/skiff/internal/ops"
 )
 
@@ -71,12 +72,7 @@ func selu(n *node) value {
 	return n.Scale(elu, n.float("gamma", 1.05070102214813232421875))
 }
 
-func celu(n *node) value {
-	x := n.in(0)
-	alpha := ops.Like(x, n.float("alpha", 1))
-	elu := n.Op(ops.Unary{Fn: ops.Elu, Alpha: 1}, n.Div(x, alpha))
-	return n.Mul(elu, alpha)
-}
+func celu(n *node) value { return formula.Celu(&n.Builder, n.in(0), n.float("alpha", 1)) }
 
 func hardSigmoid(n *node) value {
 	op := ops.Unary{Fn: ops.HardSigmoid, Alpha: n.float("alpha", 0.2), Beta: n.float("beta", 0.5)}
@@ -112,14 +108,5 @@ func prelu(n *node) value {
 }
 
 func shrink(n *node) value {
-	x := n.in(0)
-	threshold := n.float("lambd", 0.5)
-	bias := ops.Like(x, n.float("bias", 0))
-	above := n.Op(ops.Less, ops.Like(x, threshold), x)
-	y := n.Where(above, n.Sub(x, bias), ops.Like(x, 0))
-	if x.DType.IsUnsigned() {
-		return y
-	}
-	below := n.Op(ops.Less, x, ops.Like(x, -threshold))
-	return n.Where(below, n.Add(x, bias), y)
+	return formula.Shrink(&n.Builder, n.in(0), n.float("lambd", 0.5), n.float("bias", 0))
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/format/formula"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -108,7 +109,7 @@ func castMap(n *node) value {
 	keys := entries[0]
 	values := n.Cast(entries[1], to)
 	if choice(n, "map_form", "DENSE", map[string]bool{"DENSE": true, "SPARSE": false}) {
-		return n.Unsqueeze(n.take(values, n.order(keys)), 0)
+		return n.Unsqueeze(n.take(values, formula.Order(&n.Builder, keys)), 0)
 	}
 	length := 1
 	if n.has("max_map") {

@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/format/formula"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -105,42 +106,12 @@ func maxUnpool(n *node) value {
 	return y
 }
 
-// col2Im adds each column into a padded image, and then crops that.
 func col2Im(n *node) value {
-	x := n.Ranked(n.in(0), 3)
-	image := n.in(1)
-	block := n.in(2)
-	axes := lengthOf(image, tensor.MaxRank)
-	pads := n.perAxis("pads", 2*axes, 0)
-	strides := n.perAxis("strides", axes, 1)
-	dilations := n.perAxis("dilations", axes, 1)
-	before := ops.Ints(pads[:axes]...)
-	padded := n.Add(n.Add(image, before), ops.Ints(pads[axes:]...))
-	positions := n.tapPositions(padded, block, strides, dilations)
-	batch := n.Dim(x, 0)
-	channels := n.Div(n.Dim(x, 1), n.Dim(positions, 0))
-	planes := n.Concat(0, batch, channels)
-	columns := n.ReshapeTo(x, planes, n.Shape(positions))
-	columns = n.ReshapeTo(columns, planes, ops.Ints(-1))
-	zeros := n.expand(zero(x.DType), planes, n.ProductOf(padded))
-	targets := n.expand(n.list(positions), n.Shape(columns))
-	y := n.Op(ops.ScatterElements{Axis: 2, Scattering: scatterings["add"]}, zeros, targets, columns)
-	y = n.ReshapeTo(y, planes, padded)
-	steps := ops.Ints(slices.Repeat([]int{1}, axes)...)
-	return n.Op(ops.Slice{}, y, before, n.Add(before, image), n.axesFrom(y, 2), steps)
-}
-
-// tapPositions returns where each tap of each window is in a flattened image, as [taps, windows].
-func (n *node) tapPositions(sides, block value, strides, dilations []int) value {
-	positions := ops.Filled(tensor.Int64, []int64{0}, 1, 1)
-	for axis, stride := range strides {
-		side := n.At(sides, 0, axis)
-		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), ops.Int(dilations[axis]))
-		limit := n.Sub(side, n.At(taps, 0, -1))
-		starts := n.Op(ops.Range{}, ops.Int(0), limit, ops.Int(stride))
-		outer := n.Unsqueeze(n.Mul(positions, side), 1, 3)
-		inner := n.Add(n.Unsqueeze(taps, 1, 2), starts)
-		positions = n.Op(ops.Flatten{Axis: 2}, n.Add(outer, inner))
+	axes := lengthOf(n.in(1), tensor.MaxRank)
+	window := ops.Window{
+		Pads:      n.perAxis("pads", 2*axes, 0),
+		Strides:   n.perAxis("strides", axes, 1),
+		Dilations: n.perAxis("dilations", axes, 1),
 	}
-	return positions
+	return formula.Col2Im(&n.Builder, n.in(0), n.in(1), n.in(2), window)
 }

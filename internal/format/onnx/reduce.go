@@ -1,9 +1,8 @@
 package onnx
 
 import (
-	"math"
-
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format/formula"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -80,19 +79,13 @@ func sumBetween(before, after ops.Function) func(*node) value {
 	}
 }
 
-// logSumExp takes the greatest element out first, so that exp cannot overflow.
 func logSumExp(n *node) value {
 	x := n.widen(n.in(0))
 	f := foldOf(n, 18)
 	if !x.DType.IsFloat() {
 		x = n.Cast(x, tensor.Float64)
 	}
-	peak := fold{n: n, axes: f.axes, keep: true}.apply(ops.Maximum, x)
-	finite := n.Op(ops.Less, n.Apply(ops.Abs, peak), ops.Like(x, math.Inf(1)))
-	peak = n.Where(finite, peak, ops.Like(x, 0))
-	powers := n.Apply(ops.Exp, n.Sub(x, peak))
-	logSum := n.Apply(ops.Log, f.apply(ops.Sum, powers))
-	y := n.Add(logSum, f.apply(ops.Maximum, peak))
+	y := formula.LogSumExp(&n.Builder, x, f.axes, f.keep)
 	return n.Cast(y, n.in(0).DType)
 }
 
@@ -104,26 +97,12 @@ func argMax(least bool) func(*node) value {
 	}
 }
 
-// cumProd doubles, on each trip, how many factors each product has.
 func cumProd(n *node) value {
 	x := n.widen(n.in(0))
-	axes := n.list(n.int64s(n.in(1)))
-	length := n.Op(ops.Gather{}, n.Shape(x), axes)
-	shift := func(n *node, x, by, axes value) value {
-		amounts := n.Mul(by, generic.Pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
-		shifted := n.Op(ops.Pad{}, x, amounts, ops.Like(x, 1), axes)
-		return n.ReshapeTo(shifted, n.Shape(x))
+	scan := formula.Scan{
+		Combine: (*ops.Builder).Mul, Identity: ops.Like(x, 1),
+		Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse"),
 	}
-	if n.flag("exclusive") {
-		x = shift(n, x, n.Op(ops.Min, length, ops.Int(1)), axes)
-	}
-	going := n.Op(ops.Less, ops.Int(1), length)
-	results := n.loop(length, going, []value{x, ops.Int(1)}, func(b body, _, _ value, carried []value) []value {
-		products, span := carried[0], carried[1]
-		doubled := b.Add(span, span)
-		unfinished := b.Op(ops.Less, doubled, b.use(length))
-		earlier := shift(b.node, products, span, b.use(axes))
-		return []value{unfinished, b.Mul(products, earlier), doubled}
-	})
-	return n.Cast(results[0], n.in(0).DType)
+	y := scan.Along(&n.Builder, x, n.list(n.int64s(n.in(1))))
+	return n.Cast(y, n.in(0).DType)
 }

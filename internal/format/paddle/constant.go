@@ -28,12 +28,50 @@ func init() {
 		operand := func(slot string) value { return n.Cast(n.in(slot), dtype) }
 		return n.Op(ops.Range{}, operand("Start"), operand("End"), operand("Step"))
 	}, elementType("dtype", unset))
+	defineForModels("range_v2", "Start@ End@ Step@ -> Out", closedRange, elementType("dtype", unset))
+	defineForModels("linspace", "Start Stop Num@ -> Out", func(n *node) value {
+		return n.Cast(n.evenlySpaced(), n.dtype("dtype", tensor.Float32))
+	}, elementType("dtype", 5))
+	defineForModels("logspace", "Start Stop Num@ Base -> Out", func(n *node) value {
+		powers := n.Op(ops.Pow, n.asResult("Base"), n.evenlySpaced())
+		return n.Cast(powers, n.dtype("dtype", tensor.Float32))
+	}, elementType("dtype", 5))
+	defineForModels("is_empty", "X -> Out", func(n *node) value { return n.equals(n.sizeOf(n.in("X")), 0) })
 	define("one_hot_v2", "X depth_tensor@? -> Out", oneHot, attr("depth", -1), elementType("dtype", 5)).keepsLoD("X")
-	define("size", "Input -> Out", func(n *node) value {
-		return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(n.in("Input")))
-	})
+	define("size", "Input -> Out", func(n *node) value { return n.sizeOf(n.in("Input")) })
 	defineForModels("shape64", "Input -> Out", func(n *node) value { return n.Shape(n.in("Input")) })
 	define("shape", "Input -> Out", func(n *node) value { return n.Cast(n.Shape(n.in("Input")), tensor.Int32) })
+}
+
+func (n *node) sizeOf(x value) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(x)) }
+
+// asResult returns the number in a slot as a float64, once it is rounded to the type of the result.
+func (n *node) asResult(slot string) value {
+	number := n.Cast(n.Reshape(n.in(slot)), n.dtype("dtype", n.in(slot).DType))
+	return n.Cast(number, tensor.Float64)
+}
+
+// closedRange has the end too, if a step lands on it.
+func closedRange(n *node) value {
+	start, step := n.asResult("Start"), n.asResult("Step")
+	steps := n.Apply(ops.Floor, n.Div(n.Sub(n.asResult("End"), start), step))
+	steps = n.unless(n.equals(step, 0), "the step is 0", steps)
+	counted := n.Op(ops.Range{}, ops.Like(steps, 0), n.plus(steps, 1), ops.Like(steps, 1))
+	y := n.Add(start, n.Mul(counted, step))
+	return n.Cast(y, n.dtype("dtype", n.in("Start").DType))
+}
+
+// evenlySpaced returns float64 numbers. The later half count back from the stop, so that it is met exactly.
+func (n *node) evenlySpaced() value {
+	start, stop := n.asResult("Start"), n.asResult("Stop")
+	count := n.Reshape(n.integers("", "Num"))
+	gaps := n.Op(ops.Max, n.plus(count, -1), ops.Int(1))
+	step := n.Div(n.Sub(stop, start), n.Cast(gaps, tensor.Float64))
+	index := n.UpTo(count)
+	fromStart := n.Add(start, n.Mul(step, n.Cast(index, tensor.Float64)))
+	fromStop := n.Sub(stop, n.Mul(step, n.Cast(n.Sub(gaps, index), tensor.Float64)))
+	half := n.Op(ops.Max, n.Div(count, ops.Int(2)), ops.Int(1))
+	return n.Where(n.Op(ops.Less, index, half), fromStart, fromStop)
 }
 
 // filling prefers the text to the number, which a file holds only as a float32.

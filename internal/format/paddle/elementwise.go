@@ -33,6 +33,11 @@ func init() {
 	define("bitwise_not", "X -> Out", func(n *node) value {
 		return n.Op(ops.Xor, n.in("X"), ops.Filled(n.in("X").DType, []int64{-1}))
 	}).keepsLoD("X")
+	defineForModels("bitwise_left_shift", "x y -> out", func(n *node) value { return n.shift(ops.ShiftLeft) })
+	defineForModels("bitwise_right_shift", "x y -> out", shiftRight, attr("is_arithmetic", true))
+	defineForModels("masked_fill", "x mask value -> out", func(n *node) value {
+		return n.Where(n.truths("mask"), n.Cast(n.in("value"), n.in("x").DType), n.in("x"))
+	})
 	define("increment", "X -> Out", increment, attr("step", 1.0)).keepsLoD("X")
 	define("logical_not", "X -> Out", func(n *node) value {
 		return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1))
@@ -81,6 +86,30 @@ func floorDivide(n *node) value {
 	quotient := n.Div(x, y)
 	roundedUp := n.Op(ops.NotEqual, remainder, n.Op(ops.Rem, x, y))
 	return n.Sub(quotient, n.Cast(roundedUp, x.DType))
+}
+
+var unsignedTypes = map[int]tensor.DType{8: tensor.Uint8, 16: tensor.Uint16, 32: tensor.Uint32, 64: tensor.Uint64}
+
+// shift moves bits with no regard to a sign. A negative count moves them all out.
+func (n *node) shift(op ops.Binary) value {
+	x := n.in("x")
+	if !x.DType.IsInteger() {
+		graph.Failf("want integers, got %v", x.DType)
+	}
+	unsigned := ops.BitCast{To: unsignedTypes[x.DType.Bits()]}
+	shifted := n.Op(op, n.Op(unsigned, x), n.Op(unsigned, n.in("y")))
+	return n.Op(ops.BitCast{To: x.DType}, shifted)
+}
+
+// shiftRight keeps a sign by shifting the complement of a negative number.
+func shiftRight(n *node) value {
+	x := n.in("x")
+	if !n.flag("is_arithmetic") {
+		return n.shift(ops.ShiftRight)
+	}
+	signBits := n.Where(n.below(x, 0), ops.Filled(x.DType, []int64{-1}), ops.Like(x, 0))
+	n.inputs["x"] = []value{n.Op(ops.Xor, x, signBits)}
+	return n.Op(ops.Xor, n.shift(ops.ShiftRight), signBits)
 }
 
 func increment(n *node) value {

@@ -1,11 +1,14 @@
 package paddle
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 func init() {
@@ -37,6 +40,13 @@ func init() {
 	define("take_along_axis", "Input Index -> Result", func(n *node) value {
 		return n.Op(ops.GatherElements{Axis: n.int("Axis")}, n.in("Input"), n.in("Index"))
 	}, attr("Axis", 0).required())
+	defineForModels("index_sample", "X Index -> Out", func(n *node) value {
+		return n.Op(ops.GatherElements{Axis: 1}, n.Ranked(n.in("X"), 2), n.in("Index"))
+	})
+	defineForModels("multiplex", "X* Ids -> Out", multiplex)
+	defineForModels("gather_tree", "Ids Parents -> Out", gatherTree)
+	defineForModels("shard_index", "X -> Out", shardIndex, attr("index_num", 1).atLeast(1).required(),
+		attr("nshards", 1).atLeast(1).required(), attr("shard_id", 0).atLeast(0).required(), attr("ignore_value", -1))
 	define("where_index", "Condition -> Out", func(n *node) value {
 		return n.Transpose(n.Op(ops.NonZero{}, n.in("Condition")), 1, 0)
 	})
@@ -137,6 +147,38 @@ func gather(n *node) value {
 		index = n.Squeeze(index, 1)
 	}
 	return n.Op(ops.Gather{Axis: n.axis("axis", "Axis")}, n.in("X"), index)
+}
+
+// multiplex takes each row from the input that its id names.
+func multiplex(n *node) value {
+	candidates := n.Concat(1, generic.Map(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, 1) })...)
+	return n.Op(ops.GatherND{Batch: 1}, candidates, n.Reshape(n.in("Ids"), -1, 1))
+}
+
+// gatherTree follows each beam of [steps, batch, beams] back from the last step, through its parents.
+func gatherTree(n *node) value {
+	ids := n.Ranked(n.in("Ids"), 3)
+	parents := n.Cast(n.Ranked(n.in("Parents"), 3), tensor.Int64)
+	stepBack := func(c *format.Closure, trip, going value, carried []value) []value {
+		step := n.Sub(ops.Int(-1), trip)
+		ofBeams := func(table value) value {
+			return n.Op(ops.GatherElements{Axis: 1}, n.Op(ops.Gather{}, c.Capture(table), step), carried[0])
+		}
+		return []value{going, ofBeams(parents), ofBeams(ids)}
+	}
+	beams := n.Op(ops.Expand{}, n.positions(ids, 2), n.Dims(ids, 1, 3))
+	backwards := format.Loop(n.Builder, n.Dim(ids, 0), ops.Scalar(tensor.Bool, 1), []value{beams}, stepBack)[1]
+	return n.ReshapeTo(n.Reverse(backwards, 0), n.Shape(ids))
+}
+
+// shardIndex gives an index its place within one shard, or the ignored value if it is in another.
+func shardIndex(n *node) value {
+	x, count := n.in("X"), n.int("index_num")
+	outside := n.Op(ops.Or, n.below(x, 0), n.Op(ops.LessOrEqual, ops.Like(x, float64(count)), x))
+	x = n.unless(outside, fmt.Sprintf("an index is out of range: want 0 to %d", count-1), x)
+	size := ops.Like(x, float64((count-1)/n.int("nshards")+1))
+	isOwn := n.equals(n.Div(x, size), float64(n.int("shard_id")))
+	return n.Where(isOwn, n.Op(ops.Mod, x, size), ops.Like(x, float64(n.int("ignore_value"))))
 }
 
 func lookup(n *node) value {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -15,6 +16,7 @@ type node struct {
 	inputs    map[string][]value
 	attrs     map[string]any
 	sequences []value
+	spatial   int
 }
 
 // in returns the value in a slot, or nil if it is left out.
@@ -107,6 +109,63 @@ func (n *node) flat(x value) value {
 	}
 	return n.Reshape(x, -1)
 }
+
+// floats returns the value in a slot, which must have a floating-point type.
+func (n *node) floats(slot string) value {
+	x := n.in(slot)
+	if !x.DType.IsFloat() {
+		graph.Failf("want a floating-point type, got %v", x.DType)
+	}
+	return x
+}
+
+// widened applies a formula to half floats in float32, so that it rounds only once.
+func (n *node) widened(x value, formula func(x value) value) value {
+	y := formula(n.widen(x))
+	return n.Cast(y, x.DType)
+}
+
+func (n *node) widen(x value) value {
+	return n.Cast(x, generic.Pick(ops.IsHalf(x.DType), tensor.Float32, x.DType))
+}
+
+// filled returns a number, with the element type of x, in the shape that some lists make.
+func (n *node) filled(x value, number float64, dims ...value) value {
+	return n.Op(ops.Expand{}, ops.Like(x, number), n.Concat(0, dims...))
+}
+
+// positions returns each element's index along one axis of x, to be broadcast.
+func (n *node) positions(x value, axis int) value {
+	axis = graph.Axis(axis, x.KnownRank())
+	return n.align(n.UpTo(n.Dim(x, axis)), axis, x.Rank())
+}
+
+// span is Slice with bounds that are lists of one.
+func (n *node) span(x value, axis int, start, end value) value {
+	return n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), ops.Ints(1))
+}
+
+// along folds one axis away.
+func (n *node) along(fn ops.Reduction, x value, axis int) value {
+	return n.Op(ops.Reduce{Fn: fn}, x, ops.Ints(axis))
+}
+
+// unless returns x, or fails with a reason when the model runs if any of some truths holds.
+func (n *node) unless(faults value, reason string, x value) value {
+	isFaulty := n.Op(ops.Reduce{Fn: ops.Maximum}, faults)
+	fail := func(*format.Closure) []value {
+		graph.Failf("%s", reason)
+		return nil
+	}
+	checked := format.Choose(n.Builder, isFaulty, fail, giving(x))[0]
+	return n.ReshapeTo(checked, n.Shape(x))
+}
+
+func (n *node) plus(x value, term float64) value { return n.Add(x, ops.Like(x, term)) }
+
+func (n *node) below(x value, bound float64) value { return n.Op(ops.Less, x, ops.Like(x, bound)) }
+
+func (n *node) equals(x value, number float64) value { return n.Op(ops.Equal, x, ops.Like(x, number)) }
 
 // align gives x trailing axes, so that it broadcasts from one axis of some rank on.
 func (n *node) align(x value, axis, rank int) value {

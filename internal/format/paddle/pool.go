@@ -1,49 +1,62 @@
 package paddle
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	define("pool2d", "X -> Out", pool, slices.Concat(windowAttrs, []Attr{
-		word("pooling_type", "max", "avg").required(), ints("ksize", 1, 1).atLeast(1, 2).computed().required(),
-		attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false), attr("exclusive", true),
-	})...).keepsLoD("X")
-	defineForModels("max_pool2d_with_index", "X -> Out Mask~", maxPool, slices.Concat(windowAttrs, []Attr{
-		ints("ksize").required(), attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false),
-	})...)
+func poolAttrs(axes int) []Attr {
+	return append(windowAttrs(axes), perAxis("ksize", axes, 1).atLeast(1, axes).computed().required(),
+		attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false))
 }
 
-func maxPool(n *node) value {
-	n.attrs["pooling_type"] = "max"
-	return pool(n)
+func init() {
+	kind := []Attr{word("pooling_type", "max", "avg").required(), attr("exclusive", true)}
+	define("pool2d", "X -> Out", pool, slices.Concat(poolAttrs(2), kind)...).keepsLoD("X")
+	defineForModels("pool3d", "X -> Out", pool, slices.Concat(poolAttrs(3), kind)...).over(3)
+	defineForModels("max_pool2d_with_index", "X -> Out Mask", maxPoolWithIndex, poolAttrs(2)...)
+	defineForModels("max_pool3d_with_index", "X -> Out Mask", maxPoolWithIndex, poolAttrs(3)...).over(3)
+	defineForModels("lp_pool2d", "x -> out", normPool, append(windowAttrs(2),
+		ints("kernel_size", 1, 1).atLeast(1, 2).required(), attr("ceil_mode", false), attr("norm_type", 2.0))...)
+	for name, axes := range map[string]int{"unpool": 2, "unpool3d": 3} {
+		defineForModels(name, "X Indices -> Out", unpool, word("data_format", "NCHW", "NCDHW"),
+			ints("output_size").atLeast(-1, axes).computed().required(), perAxis("ksize", axes, 1).atLeast(1, axes),
+			perAxis("strides", axes, 1).atLeast(1, axes), perAxis("paddings", axes, 0).atLeast(0, axes)).over(axes)
+	}
 }
 
 func pool(n *node) value {
-	fn := generic.Pick(n.text("pooling_type") == "max", ops.Maximum, ops.Mean)
-	kernel := n.fixed("ksize")
-	if len(kernel) != 2 || slices.Min(kernel) < 1 {
-		graph.Failf("ksize is %v, want two positive numbers", kernel)
+	return n.pool(generic.Pick(n.text("pooling_type") == "max", ops.Maximum, ops.Mean))
+}
+
+// kernel returns the sides of a window, or those of the result if the pool is adaptive.
+func (n *node) kernel() (sides []int, isAdaptive bool) {
+	sides = n.fixed("ksize")
+	if len(sides) != n.spatial || slices.Min(sides) < 1 {
+		graph.Failf("ksize is %v, want %d positive numbers", sides, n.spatial)
 	}
-	if n.flag("global_pooling") || n.flag("adaptive") && slices.Max(kernel) == 1 {
+	if n.flag("global_pooling") {
+		return slices.Repeat([]int{1}, n.spatial), true
+	}
+	return sides, n.flag("adaptive")
+}
+
+func (n *node) pool(fn ops.Reduction) value {
+	kernel, isAdaptive := n.kernel()
+	if isAdaptive && slices.Max(kernel) == 1 {
 		x, axes := n.image("X")
 		return n.Reduce(fn, x, axes...)
 	}
 	return n.channelsLast("X", func(x value) value {
-		if n.flag("adaptive") {
+		if isAdaptive {
 			return n.adaptivePool(fn, x, kernel)
 		}
-		op := ops.Pool{Window: n.window(), Fn: fn, Kernel: kernel}
-		if n.flag("ceil_mode") && op.Padding == ops.Explicit {
-			// Unlike Pool's Ceil, Paddle keeps a last window that starts in the padding.
-			for axis, stride := range op.Strides {
-				op.Pads[2+axis] += stride - 1
-			}
-		}
+		op := n.sliding(fn, kernel)
 		if fn == ops.Mean && !n.flag("exclusive") {
 			return n.inclusiveMean(op, x)
 		}
@@ -51,62 +64,101 @@ func pool(n *node) value {
 	})
 }
 
+// sliding returns the pool of a node whose windows have one size.
+func (n *node) sliding(fn ops.Reduction, kernel []int) ops.Pool {
+	op := ops.Pool{Window: n.window(), Fn: fn, Kernel: kernel}
+	if n.flag("ceil_mode") && op.Padding == ops.Explicit {
+		// Unlike Pool's Ceil, Paddle keeps a last window that starts in the padding.
+		for axis, stride := range op.Strides {
+			op.Pads[n.spatial+axis] += stride - 1
+		}
+	}
+	return op
+}
+
+// maxPoolWithIndex finds the positions in nodes of their own, so that a program that
+// does not read them keeps the fast kernel.
+func maxPoolWithIndex(n *node) []value {
+	kernel, isAdaptive := n.kernel()
+	positions := n.channelsLast("X", func(x value) value {
+		if isAdaptive {
+			return n.adaptiveArgMax(x, kernel)
+		}
+		op := n.sliding(ops.Maximum, kernel)
+		op.Indices = true
+		return n.Node(op, x)[1]
+	})
+	return []value{n.pool(ops.Maximum), n.Cast(positions, tensor.Int32)}
+}
+
+// normPool is (Σ xᵖ)^(1/p). As in Paddle, it takes no absolute values.
+func normPool(n *node) value {
+	order, kernel := n.float("norm_type"), n.ints("kernel_size")
+	if order == 0 {
+		graph.Failf("norm_type is 0")
+	}
+	n.floats("x")
+	return n.channelsLast("x", func(x value) value {
+		if math.IsInf(order, 1) {
+			return n.Op(n.sliding(ops.Maximum, kernel), x)
+		}
+		powers := n.Op(ops.Pow, x, ops.Like(x, order))
+		sums := n.Op(n.sliding(ops.Sum, kernel), powers)
+		return n.Op(ops.Pow, sums, ops.Like(x, 1/order))
+	})
+}
+
+// unpool puts each number back where a pool found it. A size of -1 is the least that gives such an input.
+func unpool(n *node) value {
+	x, _ := n.image("X")
+	lastStarts := n.Mul(n.plus(n.Dims(x, 2, toEnd), -1), n.integers("strides"))
+	least := n.Sub(n.Add(lastStarts, n.integers("ksize")), n.Scale(n.integers("paddings"), 2))
+	size := n.integers("output_size")
+	size = n.Where(n.equals(size, -1), least, size)
+	planes := n.Dims(x, 0, 2)
+	area := n.ProductOf(n.Dims(x, 2, toEnd))
+	zeros := n.filled(x, 0, planes, n.ProductOf(size))
+	targets := n.ReshapeTo(n.in("Indices"), planes, area)
+	y := n.Op(ops.ScatterElements{Axis: 2}, zeros, targets, n.ReshapeTo(x, planes, area))
+	return n.ReshapeTo(y, planes, size)
+}
+
 // inclusiveMean counts the padding, but no more after an axis than there is
 // before it. So what counts becomes zeros in the input, and the rest stays padding.
 func (n *node) inclusiveMean(op ops.Pool, x value) value {
-	var counted value
-	switch p := op.Pads; {
-	case op.Padding != ops.Explicit:
-		total := n.samePadding(x, ops.Ints(op.Kernel...))
-		half := n.Div(total, ops.Int(2))
-		counted = n.Concat(0, half, half)
-		op.Padding = ops.Explicit
-		op.Pads = make([]int, 4)
-		for axis, side := range op.Kernel { // room for an odd total, where that adds no window
-			if side%2 == 0 || side > 1 && op.Strides[axis] > 1 {
-				op.Pads[2+axis] = 1
-			}
-		}
-	case p[2] <= p[0] && p[3] <= p[1]:
+	if op.Padding != ops.Explicit {
+		return n.inclusiveMeanOfSame(op, x)
+	}
+	before, after := op.Pads[:n.spatial], op.Pads[n.spatial:]
+	counted := slices.Clone(op.Pads)
+	uncounted := make([]int, len(op.Pads))
+	for axis := range n.spatial {
+		counted[n.spatial+axis] = min(before[axis], after[axis])
+		uncounted[n.spatial+axis] = max(after[axis]-before[axis], 0)
+	}
+	switch {
+	case slices.Max(uncounted) == 0:
 		op.CountPadding = true
-		return n.Op(op, x)
-	case p[0] == 0 && p[1] == 0:
-		return n.Op(op, x)
-	default:
-		bottom, right := min(p[0], p[2]), min(p[1], p[3])
-		counted = ops.Ints(p[0], p[1], bottom, right)
-		op.Pads = []int{0, 0, p[2] - bottom, p[3] - right}
+	case slices.Max(counted) > 0:
+		op.Pads = uncounted
+		x = n.padSides(x, ops.Ints(counted...))
 	}
-	padded := n.Op(ops.Pad{}, x, counted, ops.Like(x, 0), ops.Ints(1, 2))
-	return n.Op(op, padded)
+	return n.Op(op, x)
 }
 
-func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
-	if sides, ok := graph.Numbers(x.Dims[1:3]); ok && sides[0]%size[0] == 0 && sides[1]%size[1] == 0 {
-		kernel := []int{sides[0] / size[0], sides[1] / size[1]}
-		return n.Op(ops.Pool{Window: ops.Window{Strides: kernel}, Fn: fn, Kernel: kernel}, x)
+func (n *node) inclusiveMeanOfSame(op ops.Pool, x value) value {
+	total := n.samePadding(x, ops.Ints(op.Kernel...))
+	half := n.Div(total, ops.Int(2))
+	op.Padding = ops.Explicit
+	op.Pads = make([]int, 2*n.spatial)
+	for axis, side := range op.Kernel { // room for an odd total, where that adds no window
+		if side%2 == 0 || side > 1 && op.Strides[axis] > 1 {
+			op.Pads[n.spatial+axis] = 1
+		}
 	}
-	return n.poolAxis(fn, n.poolAxis(fn, x, 1, size[0]), 2, size[1])
+	return n.Op(op, n.padSides(x, n.Concat(0, half, half)))
 }
 
-// poolAxis folds an axis into count windows, of which window i runs from
-// ⌊i·length/count⌋ up to ⌈(i+1)·length/count⌉. It gathers each at one width, by
-// repeating its last element.
-func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
-	length, windows := n.Dim(x, axis), ops.Int(count)
-	scaled := n.Mul(n.Unsqueeze(n.UpTo(windows), 1), length)
-	first := n.Div(scaled, windows)
-	nextScaled := n.Add(scaled, length)
-	last := n.Div(n.Sub(nextScaled, ops.Int(1)), windows)
-	widest := n.Add(n.Div(length, windows), ops.Int(2))
-	taps := n.Add(first, n.UpTo(widest))
-	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
-	if fn == ops.Maximum {
-		return n.Op(ops.Reduce{Fn: fn}, gathered, ops.Ints(axis+1))
-	}
-	isInside := n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5)
-	inside := n.Where(isInside, gathered, ops.Like(x, 0))
-	widths := n.Cast(n.Add(n.Sub(last, first), ops.Int(1)), x.DType)
-	sums := n.Op(ops.Reduce{Fn: ops.Sum}, inside, ops.Ints(axis+1))
-	return n.Div(sums, n.align(widths, axis, 4))
+func (n *node) padSides(x, amounts value) value {
+	return n.Op(ops.Pad{}, x, amounts, ops.Like(x, 0), ops.Ints(n.innerAxes()...))
 }

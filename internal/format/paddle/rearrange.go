@@ -2,7 +2,6 @@ package paddle
 
 import (
 	"math"
-	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
@@ -22,6 +21,15 @@ func init() {
 	define("pad", "X -> Out", padAll, ints("paddings").required(), attr("pad_value", 0.0).computed()).keepsLoD("X")
 	define("tril_triu", "X -> Out", triangle, attr("diagonal", 0), attr("lower", true).required()).keepsLoD("X")
 	define("pixel_shuffle", "X -> Out", pixelShuffle, attr("upscale_factor", 1).atLeast(1), layout("data_format"))
+	defineForModels("pixel_unshuffle", "X -> Out", pixelUnshuffle,
+		attr("downscale_factor", 1).atLeast(1), layout("data_format"))
+	defineForModels("temporal_shift", "X -> Out", temporalShift,
+		attr("seg_num", 1).atLeast(1).required(), attr("shift_ratio", 0.25).within(0, 0.5), layout("data_format"))
+	defineForModels("broadcast_tensors", "X* -> Out*", broadcastTogether)
+	defineForModels("crop_tensor", "X Shape@? ShapeTensor@*? Offsets@? OffsetsTensor@*? -> Out", cropTensor,
+		ints("shape"), ints("offsets"))
+	defineForModels("repeat_interleave", "X RepeatsTensor? -> Out", repeatInterleave,
+		attr("Repeats", 0).atLeast(0), attr("dim", 0))
 	define("channel_shuffle", "X -> Out", channelShuffle, attr("groups", 1).atLeast(1), layout("data_format"))
 }
 
@@ -89,10 +97,7 @@ func padAll(n *node) value {
 	if len(amounts) != 2*x.KnownRank() {
 		graph.Failf("want two paddings for each dimension of %v, got %v", x.Type, amounts)
 	}
-	sides := make([]int, len(amounts))
-	for i, amount := range amounts {
-		sides[i%2*x.Rank()+i/2] = amount
-	}
+	sides := beforeThenAfter(amounts)
 	filling := n.number(x.DType, "pad_value", "")
 	axes := ops.Sequence(x.Rank())
 	return n.Op(ops.Pad{}, x, ops.Ints(sides...), filling, ops.Ints(axes...))
@@ -103,13 +108,8 @@ func triangle(n *node) value {
 	if x.KnownRank() < 2 {
 		graph.Failf("want at least 2 dimensions, got %v", x.Type)
 	}
-	columns := n.UpTo(n.Dim(x, -1))
-	rows := n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)
-	pair := []value{n.Sub(columns, rows), ops.Int(n.int("diagonal"))}
-	if !n.flag("lower") {
-		slices.Reverse(pair)
-	}
-	return n.Where(n.Op(ops.LessOrEqual, pair...), x, ops.Like(x, 0))
+	diagonals := n.diagonals(n.Dim(x, -2), n.Dim(x, -1))
+	return n.Where(n.inTriangle(diagonals, n.int("diagonal"), n.flag("lower")), x, ops.Like(x, 0))
 }
 
 func pixelShuffle(n *node) value {
@@ -120,6 +120,81 @@ func pixelShuffle(n *node) value {
 		blocks = n.Transpose(blocks, 0, 1, 4, 2, 5, 3)
 		return n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), factor), channels)
 	})
+}
+
+func pixelUnshuffle(n *node) value {
+	factor := n.integers("downscale_factor")
+	return n.channelsLast("X", func(x value) value {
+		batch, channels := n.Dim(x, 0), n.Dim(x, 3)
+		rows := n.Div(n.Dim(x, 1), factor)
+		columns := n.Div(n.Dim(x, 2), factor)
+		blocks := n.ReshapeTo(x, batch, rows, factor, columns, factor, channels)
+		blocks = n.Transpose(blocks, 0, 1, 3, 5, 2, 4)
+		return n.ReshapeTo(blocks, batch, rows, columns, n.Mul(channels, n.Mul(factor, factor)))
+	})
+}
+
+// temporalShift takes a batch of clips, frame after frame. A share of the channels comes from
+// the frame before, and the next share from the frame after.
+func temporalShift(n *node) value {
+	return n.channelsLast("X", func(x value) value {
+		frames := n.integers("seg_num")
+		clips := n.ReshapeTo(x, n.Div(n.Dim(x, 0), frames), frames, n.Dims(x, 1, toEnd))
+		channels := n.Dim(x, 3)
+		share := n.Scale(n.Cast(channels, tensor.Float32), n.float("shift_ratio"))
+		firstCut := n.Cast(share, tensor.Int64)
+		secondCut := n.Cast(n.Scale(share, 2), tensor.Int64)
+		delayed := func(start, end value, by int) value {
+			return n.Op(ops.Pad{}, n.span(clips, 4, start, end), ops.Ints(by, -by), ops.Like(x, 0), ops.Ints(1))
+		}
+		earlier := delayed(ops.Ints(0), firstCut, 1)
+		later := delayed(firstCut, secondCut, -1)
+		rest := n.span(clips, 4, secondCut, channels)
+		return n.ReshapeTo(n.Concat(4, earlier, later, rest), n.Shape(x))
+	})
+}
+
+func broadcastTogether(n *node) []value { return n.together(n.inputs["X"]) }
+
+// together broadcasts some values to one shape.
+func (n *node) together(values []value) []value {
+	whole := values[0]
+	for _, x := range values[1:] {
+		whole = n.Op(ops.Expand{}, whole, n.Shape(x))
+	}
+	return generic.Map(values, func(x value) value { return n.Op(ops.Expand{}, x, n.Shape(whole)) })
+}
+
+// cropTensor keeps the rest of an axis whose size is -1.
+func cropTensor(n *node) value {
+	x := n.in("X")
+	rank := x.KnownRank()
+	size := n.integers("shape", "ShapeTensor", "Shape")
+	starts := n.integers("offsets", "OffsetsTensor", "Offsets")
+	if lengthOf(size) != rank || lengthOf(starts) != rank {
+		graph.Failf("want a size and an offset for each dimension of %v", x.Type)
+	}
+	size = n.Where(n.equals(size, -1), n.Sub(n.Shape(x), starts), size)
+	part := n.Op(ops.Slice{}, x, starts, n.Add(starts, size), ops.Ints(ops.Sequence(rank)...), repeat(1, rank))
+	return n.ReshapeTo(part, size) // fails if the part goes past the end
+}
+
+func repeatInterleave(n *node) value {
+	x := n.in("X")
+	axis := graph.Axis(n.int("dim"), x.KnownRank())
+	length := n.Dim(x, axis)
+	if n.in("RepeatsTensor") == nil {
+		count := n.integers("Repeats")
+		before, after := n.Dims(x, 0, axis), n.Dims(x, axis+1, toEnd)
+		copies := n.Op(ops.Expand{}, n.Unsqueeze(x, axis+1), n.Concat(0, before, length, count, after))
+		return n.ReshapeTo(copies, before, n.Mul(length, count), after)
+	}
+	counts := n.broadcast(n.integers("", "RepeatsTensor"), length)
+	counts = n.unless(n.below(counts, 0), "a count of repeats is negative", counts)
+	ends := n.Op(ops.CumSum{}, counts, ops.Int(0))
+	total := n.Op(ops.Reduce{Fn: ops.Sum}, counts)
+	sources := n.insertionPoints(ends, n.UpTo(total), ops.LessOrEqual)
+	return n.Op(ops.Gather{Axis: axis}, x, sources)
 }
 
 func channelShuffle(n *node) value {

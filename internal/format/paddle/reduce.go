@@ -2,8 +2,10 @@ package paddle
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format/formula"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -32,6 +34,13 @@ func init() {
 	define("mean", "X -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Mean}, n.in("X")) })
 	define("p_norm", "X -> Out", vectorNorm,
 		attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
+	defineForModels("logsumexp", "X -> Out", logSumExp, ints("axis"), attr("keepdim", false), attr("reduce_all", false))
+	defineForModels("reduce_as", "x target -> out", reduceAs)
+	defineForModels("dist", "X Y -> Out", func(n *node) value {
+		return n.norm(n.Sub(n.floats("X"), n.in("Y")), n.float("p"), nil, false)
+	}, attr("p", 2.0))
+	defineForModels("renorm", "X -> Out", renorm,
+		attr("p", 2.0).required(), attr("axis", 0).required(), attr("max_norm", 1.0).required())
 	define("cumsum", "X -> Out", cumSum,
 		attr("axis", -1).computed(), attr("flatten", false),
 		attr("exclusive", false), attr("reverse", false)).keepsLoD("X")
@@ -85,14 +94,59 @@ func cumSum(n *node) []value {
 	return n.alongAxis(ops.CumSum{Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")}, x, n.integers("axis"))
 }
 
+func logSumExp(n *node) value {
+	all := n.flag("reduce_all") || len(n.ints("axis")) == 0 || n.in("X").Rank() == 0
+	axes := generic.Pick(all, nil, n.integers("axis"))
+	return n.widened(n.floats("X"), func(x value) value {
+		return formula.LogSumExp(n.Builder, x, axes, n.flag("keepdim"))
+	})
+}
+
+// reduceAs sums the axes along which the target would be broadcast.
+func reduceAs(n *node) value {
+	x, target := n.in("x"), n.in("target")
+	extra := x.KnownRank() - target.KnownRank()
+	if extra < 0 {
+		graph.Failf("cannot reduce %v to %v", x.Type, target.Type)
+	}
+	axes := ops.Sequence(extra)
+	for axis, length := range target.Dims {
+		if length == graph.Int(1) {
+			axes = append(axes, extra+axis)
+		}
+	}
+	return n.ReshapeTo(n.Reduce(ops.Sum, x, axes...), n.Shape(target))
+}
+
+// renorm shrinks each slice along an axis whose norm is too large.
+func renorm(n *node) value {
+	x := n.floats("X")
+	norms := n.norm(x, n.float("p"), ops.Ints(otherAxes(x, n.int("axis"))...), true)
+	limit := ops.Like(x, n.float("max_norm"))
+	factors := n.Where(n.Op(ops.Less, limit, norms), n.Div(limit, norms), ops.Like(x, 1))
+	return n.Mul(x, factors)
+}
+
+// otherAxes lists, in order, the axes of x but for some.
+func otherAxes(x value, axes ...int) []int {
+	axes = graph.Axes(axes, x.KnownRank())
+	return slices.DeleteFunc(ops.Sequence(x.Rank()), func(axis int) bool { return slices.Contains(axes, axis) })
+}
+
 func vectorNorm(n *node) value {
-	x, order := n.in("X"), n.float("porder")
+	x := n.in("X")
+	axes := generic.Pick(n.flag("asvector") || x.Rank() == 0, nil, n.integers("axis"))
+	return n.norm(x, n.float("porder"), axes, n.flag("keepdim"))
+}
+
+// norm folds the listed axes, or all if the list is nil.
+func (n *node) norm(x value, order float64, axes value, keep bool) value {
 	reduce := func(fn ops.Reduction, terms value) value {
-		op := ops.Reduce{Fn: fn, Keep: n.flag("keepdim")}
-		if n.flag("asvector") || x.Rank() == 0 {
+		op := ops.Reduce{Fn: fn, Keep: keep}
+		if axes == nil {
 			return n.Op(op, terms)
 		}
-		return n.Op(op, terms, n.integers("axis"))
+		return n.Op(op, terms, axes)
 	}
 	switch {
 	case order == 0:

@@ -5,31 +5,42 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	for _, method := range []string{"nearest", "bilinear"} {
-		const slots = "X OutSize@? SizeTensor@*? Scale@? -> Out"
-		attrs := []Attr{
-			word("interp_method", method), layout("data_layout"), attr("align_corners", true), attr("align_mode", 1),
-			attr("out_h", 0), attr("out_w", 0), attr("out_d", 0),
-		}
-		define(method+"_interp_v2", slots, interpolate, append(attrs, NewAttr("scale", []float64{}))...).keepsLoD("X")
-		defineForModels(method+"_interp", slots, interpolateV1, append(attrs, attr("scale", 0.0))...)
+func resizeAttrs(method Attr) []Attr {
+	return []Attr{
+		method, anyLayout("data_layout"), attr("align_corners", true), attr("align_mode", 1),
+		attr("out_h", 0), attr("out_w", 0), attr("out_d", 0),
 	}
 }
 
-// interpolateV1 has one scale for both axes, which is unset unless it is positive.
+func init() {
+	const slots = "X OutSize@? SizeTensor@*? Scale@? -> Out"
+	scales := NewAttr("scale", []float64{})
+	for method, axes := range map[string]int{"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2} {
+		attrs := slices.Clip(resizeAttrs(word("interp_method", method)))
+		row := define(method+"_interp_v2", slots, interpolate, append(attrs, scales)...)
+		row.forModels = method != "nearest" && method != "bilinear"
+		row.keepsLoD("X")
+		row.over(axes)
+		defineForModels(method+"_interp", slots, interpolateV1, append(attrs, attr("scale", 0.0))...).over(axes)
+	}
+	defineForModels("antialiased_interp", slots, antialiased,
+		append(resizeAttrs(word("interp_method", "bilinear", "bicubic")), scales)...)
+}
+
+// interpolateV1 has one scale for all axes, which is unset unless it is positive.
 func interpolateV1(n *node) value {
 	scale := n.float("scale")
 	n.attrs["scale"] = generic.Pick(scale > 0, []float64{scale}, []float64{})
 	return interpolate(n)
 }
 
-// resizing is what a call's slots and attributes come to. Its lists have the height and the width.
+// resizing is what a call's slots and attributes come to. Its lists have a number for each spatial axis.
 type resizing struct {
 	*node
 	x           value
@@ -45,9 +56,44 @@ func interpolate(n *node) value {
 	if n.in("OutSize") == nil || n.in("SizeTensor") != nil {
 		n.sequences = nil // as Paddle has it
 	}
+	switch n.text("interp_method") {
+	case "nearest":
+		n.spatial = generic.Pick(n.in("X").KnownRank() == 5, 3, 2)
+		return n.resizing().nearest()
+	case "bicubic":
+		return n.resizing().bicubic()
+	}
+	// Only over two axes is a lone sample the first pixel.
+	centred := generic.Pick(n.spatial == 2, ops.PyTorchHalfPixel, ops.HalfPixel)
+	coordinates := generic.Pick(n.int("align_mode") == 0, centred, ops.Asymmetric)
+	return n.resizing().smooth(ops.Resize{Interpolation: ops.Linear, Coordinates: coordinates})
+}
+
+// antialiased widens its filter as it shrinks an image, as Pillow does.
+func antialiased(n *node) value {
+	r := n.resizing()
+	if n.flag("align_corners") {
+		graph.Failf("align_corners is not supported with antialiasing")
+	}
+	op := ops.Resize{Axes: r.axes, Interpolation: ops.Linear, Antialias: true, ExcludeOutside: true}
+	if n.text("interp_method") == "bicubic" {
+		op.Interpolation, op.CubicA = ops.Cubic, -0.5
+	}
+	switch {
+	case r.scales == nil:
+		return n.Op(op, r.x, r.size)
+	case !r.hasShortScales():
+		graph.Failf("with antialiasing, a scale must be a constant multiple of 1/64: give a size")
+	}
+	return n.Op(op, r.x, r.float32s(r.spacing()))
+}
+
+func (n *node) resizing() resizing {
 	r := resizing{node: n, scales: n.scales()}
 	r.x, r.axes = n.image("X")
-	r.sides = n.Dims(r.x, r.axes[0], r.axes[1]+1)
+	r.sides = r.sidesOf(r.x)
+	names := []string{"out_d", "out_h", "out_w"}[3-n.spatial:]
+	stated := generic.Map(names, n.int)
 	switch {
 	case n.in("SizeTensor") != nil:
 		r.size = n.integers("", "SizeTensor")
@@ -57,39 +103,36 @@ func interpolate(n *node) value {
 	case r.scales != nil:
 		r.size = r.scaledSides()
 		r.scalesGiveSize = true
-	case min(n.int("out_h"), n.int("out_w")) < 1:
-		graph.Failf(`want a size or a scale, but "out_h" and "out_w" are %d and %d`, n.int("out_h"), n.int("out_w"))
+	case slices.Min(stated) < 1:
+		graph.Failf("want a size or a scale, but %q are %v", names, stated)
 	default:
-		r.size = ops.Ints(n.int("out_h"), n.int("out_w"))
+		r.size = ops.Ints(stated...)
 	}
-	if r.size.Size().Differs(graph.Int(2)) {
-		graph.Failf("the size is %v, want a height and a width", r.size.Type)
+	if r.size.Size().Differs(graph.Int(n.spatial)) {
+		graph.Failf("the size is %v, want %d numbers", r.size.Type, n.spatial)
 	}
 	if n.flag("align_corners") {
 		r.scales = nil
 	}
-	if n.text("interp_method") == "nearest" {
-		return r.nearest()
-	}
-	return r.bilinear()
+	return r
 }
 
-// scales returns a float64 for each of two axes, or nil if none are given.
+// scales returns a float64 for each spatial axis, or nil if none are given.
 func (n *node) scales() value {
 	scales := n.attrs["scale"].([]float64)
 	if given := n.in("Scale"); given != nil {
 		if given.Data == nil {
-			return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float64), ops.Ints(2))
+			return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float64), ops.Ints(n.spatial))
 		}
 		scales = graph.Values[float64](given.Data)
 	}
 	switch {
 	case len(scales) == 0:
 		return nil
-	case len(scales) > 2 || !(slices.Min(scales) > 0 && slices.Max(scales) < 1<<31):
-		graph.Failf("scale is %v, want one or two positive numbers", scales)
+	case len(scales) != 1 && len(scales) != n.spatial || !(slices.Min(scales) > 0 && slices.Max(scales) < 1<<31):
+		graph.Failf("scale is %v, want one positive number, or one for each of %d axes", scales, n.spatial)
 	}
-	return ops.Filled(tensor.Float64, []float64{scales[0], scales[len(scales)-1]}, 2)
+	return ops.Filled(tensor.Float64, slices.Repeat(scales, n.spatial/len(scales)), n.spatial)
 }
 
 // everyScale reports whether the scales are constants that pass a test.
@@ -98,14 +141,14 @@ func (r resizing) everyScale(passes func(float64) bool) bool {
 		return false
 	}
 	scales := graph.Values[float64](r.scales.Data)
-	return passes(scales[0]) && passes(scales[1])
+	return !slices.ContainsFunc(scales, func(scale float64) bool { return !passes(scale) })
 }
 
 func isWhole(x float64) bool { return x == math.Floor(x) }
 
 func (r resizing) scaledSides() value {
 	if r.everyScale(isWhole) { // integers keep the symbols of open sides
-		return r.Mul(r.sides, ops.Filled(tensor.Int64, graph.Values[float64](r.scales.Data), 2))
+		return r.Mul(r.sides, ops.Filled(tensor.Int64, graph.Values[float64](r.scales.Data), r.spatial))
 	}
 	scaled := r.Mul(r.Cast(r.sides, tensor.Float64), r.scales)
 	return r.Cast(scaled, tensor.Int64)
@@ -125,7 +168,7 @@ func (r resizing) float32s(scales value) value {
 	if scales.Data == nil {
 		return r.Cast(scales, tensor.Float32)
 	}
-	return ops.Filled(tensor.Float32, graph.Values[float64](scales.Data), 2)
+	return ops.Filled(tensor.Float32, graph.Values[float64](scales.Data), r.spatial)
 }
 
 func (r resizing) nearest() value {
@@ -156,27 +199,61 @@ func (r resizing) nearest() value {
 	return y
 }
 
-func (r resizing) bilinear() value {
-	op := ops.Resize{Axes: r.axes, Interpolation: ops.Linear, Coordinates: ops.Asymmetric}
+// hasShortScales reports whether Resize, which finds a size in float32, is exact for the scales.
+func (r resizing) hasShortScales() bool {
+	return r.scalesGiveSize && r.everyScale(func(scale float64) bool { return isWhole(scale * 64) })
+}
+
+func (r resizing) sidesOf(x value) value { return r.Dims(x, r.axes[0], r.axes[0]+r.spatial) }
+
+func (r resizing) bicubic() value {
+	op := ops.Resize{Interpolation: ops.Cubic, CubicA: -0.75, Coordinates: ops.PyTorchHalfPixel}
+	size, isKnown := r.size.Ints()
+	enlarges := r.scalesGiveSize && r.everyScale(func(scale float64) bool { return scale >= 1 })
+	if r.flag("align_corners") || enlarges || isKnown && slices.Min(size) > 1 {
+		return r.smooth(op)
+	}
+	for i, axis := range r.axes {
+		r.x = r.loneCubicSample(r.x, axis, r.equals(r.At(r.size, 0, i), 1))
+	}
+	r.scalesGiveSize = false // since a side may have shrunk
+	return r.smooth(op)
+}
+
+// loneCubicSample shrinks an axis that is to have one sample. Paddle takes that half a pixel before the first.
+func (r resizing) loneCubicSample(x value, axis int, isLone value) value {
+	const overshoot = 0.09375 // the weight of the second pixel, negated
+	shrink := func(c *format.Closure) []value {
+		first := r.Slice(c.Capture(x), axis, 0, 1)
+		second := r.Slice(r.Slice(c.Capture(x), axis, 0, 2), axis, -1, toEnd)
+		return []value{r.Add(first, r.Scale(r.Sub(first, second), overshoot))}
+	}
+	return format.Choose(r.Builder, isLone, shrink, giving(x))[0]
+}
+
+// smooth resizes with a linear or a cubic filter.
+func (r resizing) smooth(op ops.Resize) value {
+	op.Axes = r.axes
 	if r.flag("align_corners") {
 		op.Coordinates = ops.AlignCorners
-	} else if r.int("align_mode") == 0 {
-		op.Coordinates = ops.PyTorchHalfPixel
 	}
 	if r.scales == nil {
 		return r.Op(op, r.x, r.size)
 	}
 	scales := r.float32s(r.spacing())
-	// Resize finds a size in float32, which is exact for a scale of few binary digits.
-	if r.scalesGiveSize && r.everyScale(func(scale float64) bool { return isWhole(scale * 64) }) {
+	if r.hasShortScales() {
 		return r.Op(op, r.x, scales)
 	}
-	// The scale still spaces the samples, of which a lone one is the first pixel.
-	scales = r.Where(r.Op(ops.Equal, r.size, ops.Int(1)), ops.Like(scales, 1), scales)
+	// The scale still spaces the samples, but for a lone one that is the first pixel.
+	if op.Coordinates == ops.PyTorchHalfPixel {
+		scales = r.Where(r.Op(ops.Equal, r.size, ops.Int(1)), ops.Like(scales, 1), scales)
+	}
 	unscaled := r.Div(r.Cast(r.size, tensor.Float32), scales)
-	reach := r.Add(r.Cast(unscaled, tensor.Int64), ops.Int(2))
-	amounts := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides))
+	margin := generic.Pick(op.Interpolation == ops.Linear, 2, 3)
+	reach := r.Add(r.Cast(unscaled, tensor.Int64), ops.Int(margin))
+	origin := repeat(0, r.spatial)
+	amounts := r.Concat(0, origin, r.Sub(reach, r.sidesOf(r.x)))
 	axes := ops.Ints(r.axes...)
 	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, ops.Like(r.x, 0), axes)
-	return r.Op(ops.Slice{}, r.Op(op, padded, scales), repeat(0, 2), r.size, axes, repeat(1, 2))
+	return r.Op(ops.Slice{}, r.Op(op, padded, scales), origin, r.size, axes, repeat(1, r.spatial))
 }

@@ -31,7 +31,7 @@ type lod struct {
 }
 
 func (o *Operator) needsOffsets() bool {
-	return slices.ContainsFunc(o.Inputs, func(s Slot) bool { return s.Name == offsetsSlot })
+	return slices.ContainsFunc(o.Inputs, func(s Slot) bool { return s.Name == offsetsSlot && !s.Setting })
 }
 
 // offsetsOf returns the last level of a LoD, which becomes an input of the model.
@@ -82,12 +82,7 @@ func (n *node) checkedOffsets(offsets, rows value) value {
 }
 
 // tally counts how often each number below a limit is in a list.
-func (n *node) tally(list, limit value) value {
-	add := ops.ScatterElements{Scattering: ops.Scattering{Combine: true, By: ops.Add}}
-	zeros := n.Op(ops.Expand{}, ops.Int(0), limit)
-	ones := n.Op(ops.Expand{}, ops.Int(1), n.Shape(list))
-	return n.Op(add, zeros, list, ones)
-}
+func (n *node) tally(list, limit value) value { return n.addIntoBins(list, ops.Int(1), limit) }
 
 // fold adds, or takes the greatest of, the rows of each sequence.
 func (n *node) fold(by ops.Binary, x value, r runs) value {

@@ -129,7 +129,7 @@ func first(names []string) string {
 var renamed = map[string]string{
 	"reshape": "reshape2", "transpose": "transpose2", "squeeze": "squeeze2", "unsqueeze": "unsqueeze2",
 	"sync_batch_norm": "batch_norm", "share_data": "assign", "memcpy": "assign", "fill_zeros_like": "fill_any_like",
-	"top_k": "top_k_v2", "conditional_block_infer": "conditional_block",
+	"top_k": "top_k_v2", "empty": "fill_constant", "conj": "assign", "conditional_block_infer": "conditional_block",
 }
 
 func (s *survey) fromLegacy(op *paddlefile.Op, _ *block) *call {

@@ -67,8 +67,10 @@ type Operator struct {
 	// unless convert says otherwise.
 	lodFrom string
 	lodTo   []string
-	// forModels marks an operator that has a meaning only within a program.
+	// forModels marks an operator that programs may have, and package op does not offer.
 	forModels bool
+	// spatial is how many axes its images have, beside the batch and the channels.
+	spatial int
 }
 
 var table = map[string]*Operator{}
@@ -84,7 +86,7 @@ func Names() []string {
 
 // define adds a row to the table. Its slots read as in "X Y? -> Out".
 func define[R value | []value](name, slots string, convert func(*node) R, attrs ...Attr) *Operator {
-	o := &Operator{Signature: Signature{Name: name, Attrs: attrs}}
+	o := &Operator{Signature: Signature{Name: name, Attrs: attrs}, spatial: 2}
 	inputs, outputs, _ := strings.Cut(slots, "->")
 	for text := range strings.FieldsSeq(inputs) {
 		o.Inputs = append(o.Inputs, ParseSlot(text))
@@ -103,7 +105,7 @@ func define[R value | []value](name, slots string, convert func(*node) R, attrs 
 }
 
 // defineForModels is define for a row that only the importer uses.
-func defineForModels(name, slots string, convert func(*node) value, attrs ...Attr) *Operator {
+func defineForModels[R value | []value](name, slots string, convert func(*node) R, attrs ...Attr) *Operator {
 	o := define(name, slots, convert, attrs...)
 	o.forModels = true
 	return o
@@ -119,6 +121,9 @@ func (o *Operator) keepsLoD(input string, others ...string) {
 	o.lodTo = append(others, o.Outputs[0].Name)
 }
 
+// over gives the operator's images another number of spatial axes than two.
+func (o *Operator) over(axes int) { o.spatial = axes }
+
 // Result is what an operator gives.
 type Result struct {
 	Outputs map[string][]*graph.Value
@@ -131,7 +136,7 @@ type Result struct {
 // [Signature.Complete]. It reports faults with [graph.Failf].
 func (o *Operator) Build(b *ops.Builder, inputs map[string][]*graph.Value, attrs map[string]any) Result {
 	graph.Check(CheckSlots("input", o.Inputs, inputs))
-	n := &node{Builder: b, inputs: inputs, attrs: attrs}
+	n := &node{Builder: b, inputs: inputs, attrs: attrs, spatial: o.spatial}
 	if o.lodFrom != "" {
 		n.sequences = inputs[o.lodFrom][:1]
 	}

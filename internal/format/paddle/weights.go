@@ -14,6 +14,7 @@ import (
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/format/sniff"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // files are those of one model.
@@ -149,9 +150,19 @@ func (f *files) readRecords(values map[string]value, file *format.File, name str
 	}
 }
 
+// fits allows for two slips of Paddle's quantisation tools. They store int8 codes in what
+// they declare as float32, and a scalar or a row of scales in what they declare as a list.
 func fits(r paddlefile.Record, declared *paddlefile.Var) bool {
+	dims := r.Dims
+	switch isList := len(declared.Dims) == 1; {
+	case isList && len(dims) == 0:
+		dims = []int{1}
+	case isList && len(dims) == 2 && dims[0] == 1:
+		dims = dims[1:]
+	}
 	agree := func(got, want int) bool { return got == want || want < 0 }
-	return r.DType == declared.DType && slices.EqualFunc(r.Dims, declared.Dims, agree)
+	holdsCodes := r.DType == tensor.Int8 && declared.DType == tensor.Float32
+	return (r.DType == declared.DType || holdsCodes) && slices.EqualFunc(dims, declared.Dims, agree)
 }
 
 func stored(file *format.File, r paddlefile.Record) value {

@@ -30,6 +30,8 @@ PADDLE_NETWORKS = {
     "minilm": "encoder",
     **{name: name for name in ("resnet18", "shufflenet_v2_x1_0", "squeezenet1_1", "densenet121")},
 }
+# Two of Paddle Inference's own float kernels are 6e-3 apart on these files, as codes round one way or the other.
+PADDLE_INT8 = {"resnet50": Rule(1e-2, cosine=True), "mobilenet_v2": Rule(1e-2, cosine=True)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Files:
     model: Path
     inputs: Path
     want: Path
+    rule: Rule = Rule()
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,15 @@ def jobs(model: Model, scratch: Path) -> Iterator[Job]:
         if not own.want.exists():
             python("bench.export.paddle_files", network, folder)
         yield Job(network, network, "paddle", own, None if network == "encoder" else onnx)
+        if network in PADDLE_INT8:
+            yield paddle_int8(network, source.parent / "paddle-int8")
+
+
+def paddle_int8(network: str, folder: Path) -> Job:
+    own = Files(folder / "inference.pdmodel", folder / "in.npz", folder / "want.npz", PADDLE_INT8[network])
+    if not own.want.exists():
+        python("bench.export.paddle_quantised", network, folder)
+    return Job(f"{network}-int8", f"{network}-int8", "paddle", own, None)
 
 
 def check_skiff(binary: Path, files: Files) -> float:
@@ -83,7 +95,7 @@ def check_skiff(binary: Path, files: Files) -> float:
         path = Path(folder) / "out.npz"
         output_of(binary, "run", files.model, "-i", files.inputs, "-o", path)
         try:
-            return Rule().error(store.load(path), store.load(files.want))
+            return files.rule.error(store.load(path), store.load(files.want))
         except ValueError as error:
             raise EngineError(str(error)) from error
 
@@ -103,11 +115,11 @@ def measure(binary: Path, job: Job, threads: int, rounds: int | None) -> Entry:
             if files
         }
         engines[job.peer] = (
-            partial(worker.ask, "check", own.model, own.inputs, own.want, Rule()),
+            partial(worker.ask, "check", own.model, own.inputs, own.want, own.rule),
             partial(worker.ask, "time"),
         )
         # A peer's approximations are its own affair here: it is the oracle for its files.
-        results = {name: Result(Rule(), excused=name == job.peer) for name in engines}
+        results = {name: Result(own.rule, excused=name == job.peer) for name in engines}
         entry = Entry(job.name, job.architecture, job.peer, threads, results)
         for name, (check, _) in engines.items():
             with recording_failure(results[name]):
@@ -130,7 +142,9 @@ def row(entry: Entry) -> list[str]:
 
 
 def markdown(entries: list[Entry]) -> str:
-    parts = [f"Median milliseconds. Outputs agree with the expected ones to {Rule()}, unless marked."]
+    rules = {entry.name: entry.results["skiff"].rule for entry in entries}
+    wider = "".join(f" For {name}, that is {rule}." for name, rule in rules.items() if rule != Rule())
+    parts = [f"Median milliseconds. Outputs agree with the expected ones to {Rule()}, unless marked.{wider}"]
     counts, means = sorted({entry.threads for entry in entries}), []
     for peer in dict.fromkeys(entry.group for entry in entries):
         own, title = [entry for entry in entries if entry.group == peer], TITLES[peer]

@@ -13,6 +13,8 @@ class Paddle:
         config.disable_gpu()
         config.disable_glog_info()
         config.enable_mkldnn()
+        if b"quantize_linear" in path.read_bytes():
+            config.enable_mkldnn_int8()
         config.set_cpu_math_library_num_threads(threads)
         self.predictor = inference.create_predictor(config)
         self.inputs = {name: self.predictor.get_input_handle(name) for name in self.predictor.get_input_names()}

@@ -13,7 +13,7 @@ func init() {
 	const averages = "InAccum? InState?" // of the scale, which only training updates
 	bits := attr("bit_length", 8)
 	linear := []Attr{bits, attr("quant_axis", 0), attr("qmax", unset), attr("round_type", 0), attr("only_observer", false)}
-	const linearSlots = "X Scale ZeroPoint? " + averages + " -> Y"
+	const linearSlots = "X Scale ZeroPoint " + averages + " -> Y"
 	defineForModels("quantize_linear", linearSlots, linearly(quantizer.quantize), linear...).keepsLoD("X")
 	defineForModels("dequantize_linear", linearSlots, linearly(quantizer.dequantize), linear...).keepsLoD("X")
 
@@ -95,9 +95,8 @@ func linearly(apply func(q quantizer, x value) value) func(*node) value {
 		if top := n.int("qmax"); top != unset && float64(top) != q.top {
 			graph.Failf("qmax is %d, want %v for %d bits: float8 codes are not supported", top, q.top, n.int("bit_length"))
 		}
-		// Paddle's kernels ignore zero points, so it is unclear what another would mean.
-		point := n.in("ZeroPoint")
-		if point != nil && point.Data != nil && !everyElement(point, func(zero float64) bool { return zero == 0 }) {
+		// Paddle's kernels ignore zero points, so a program that has one does not compute what it seems to.
+		if isShifted, _ := anyElement(n.in("ZeroPoint"), func(zero float64) bool { return zero != 0 }); isShifted {
 			graph.Failf("a ZeroPoint other than 0 is not supported")
 		}
 		return apply(q, x)

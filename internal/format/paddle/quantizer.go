@@ -42,8 +42,11 @@ func bytesBehind(codes value) value {
 
 // bytesOf returns codes as int8, or nil if they are not known to fit that.
 func (n *node) bytesOf(codes value) value {
-	isByte := func(x float64) bool { return isWhole(x) && x >= math.MinInt8 && x <= math.MaxInt8 }
-	if codes.DType == tensor.Int8 || everyElement(codes, isByte) {
+	if codes.DType == tensor.Int8 {
+		return codes
+	}
+	isNoByte := func(x float64) bool { return !isWhole(x) || x < math.MinInt8 || x > math.MaxInt8 }
+	if overflows, isKnown := anyElement(codes, isNoByte); isKnown && !overflows {
 		return n.Cast(codes, tensor.Int8)
 	}
 	return bytesBehind(codes)
@@ -124,18 +127,15 @@ func (q quantizer) quantizeActivations(x value, scale float64) value {
 	return q.Op(ops.Quantize{}, x, ops.Like(x, step), byteZero)
 }
 
-// everyElement reports whether x is a constant of real numbers that all pass a test. One that
-// cannot be read does not: its fault comes when the model is loaded, and not when it is inspected.
-func everyElement(x value, passes func(float64) bool) bool {
+// anyElement reports whether a constant has a number that passes a test. That is not known of other values,
+// nor of a constant that cannot be read, whose fault comes when the model is loaded and not when it is inspected.
+func anyElement(x value, passes func(float64) bool) (found, isKnown bool) {
 	if x.Constant == nil || !graph.IsReal(x.DType) {
-		return false
+		return false, false
 	}
-	all := true
-	fails := func(element float64) bool { return !passes(element) }
-	isRead := graph.Succeeds(func() {
-		x.Constant.BorrowRows(new([]byte), memory.DefaultBudget(), func(_ int, band *graph.Array) {
-			all = all && !slices.ContainsFunc(graph.Values[float64](band), fails)
-		})
-	})
-	return isRead && all
+	search := func(_ int, band *graph.Array) {
+		found = found || slices.ContainsFunc(graph.Values[float64](band), passes)
+	}
+	isKnown = graph.Succeeds(func() { x.Constant.BorrowRows(new([]byte), memory.DefaultBudget(), search) })
+	return found, isKnown
 }

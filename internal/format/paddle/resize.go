@@ -24,10 +24,13 @@ func init() {
 	for method, axes := range map[string]int{"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2} {
 		attrs := slices.Clip(resizeAttrs(word("interp_method", method)))
 		row := define(method+"_interp_v2", slots, interpolate, append(attrs, scales)...)
-		row.forModels = method != "nearest" && method != "bilinear"
 		row.keepsLoD("X")
 		row.over(axes)
-		defineForModels(method+"_interp", slots, interpolateV1, append(attrs, attr("scale", 0.0))...).over(axes)
+		if method != "nearest" && method != "bilinear" {
+			row.forModels = true
+			continue
+		}
+		defineForModels(method+"_interp", slots, interpolateV1, append(attrs, attr("scale", 0.0))...)
 	}
 	defineForModels("antialiased_interp", slots, antialiased,
 		append(resizeAttrs(word("interp_method", "bilinear", "bicubic")), scales)...)

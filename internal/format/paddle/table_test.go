@@ -2,8 +2,10 @@ package paddle
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,7 +114,7 @@ func randomAttr(r *rand.Rand, a Attr) any {
 func TestRandomCalls(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	eager := exec.NewEager(exec.Config{Backend: cpu.Backend(), Threads: 1, Budget: 1 << 20})
-	for _, name := range Names() {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
 		o := Lookup(name)
 		for range 100 * (1 + len(o.Attrs)) {
 			in, given := slots{}, attrs{}

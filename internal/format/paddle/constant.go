@@ -65,6 +65,7 @@ func closedRange(n *node) value {
 func (n *node) evenlySpaced() value {
 	start, stop := n.asResult("Start"), n.asResult("Stop")
 	count := n.Reshape(n.integers("", "Num"))
+	count = n.unless(n.below(count, 0), "the count is negative", count)
 	gaps := n.Op(ops.Max, n.plus(count, -1), ops.Int(1))
 	step := n.Div(n.Sub(stop, start), n.Cast(gaps, tensor.Float64))
 	index := n.UpTo(count)

@@ -49,7 +49,7 @@ func TestPublicFunctions(t *testing.T) {
 
 // Paddle can still write some of the functions in the legacy format, under other names and attributes.
 func TestPublicFunctionsInLegacyPrograms(t *testing.T) {
-	if called := compareCalls(t, python(t, "functions.py", "legacy")); len(called) < 200 {
+	if called := compareCalls(t, python(t, "functions.py", "legacy")); len(called) < 300 {
 		t.Errorf("only %d functions were exported", len(called))
 	}
 }

@@ -22,7 +22,9 @@ func init() {
 		defineForModels(name, "Input X Y -> Out", addProduct, attr("Alpha", 1.0), attr("Beta", 1.0))
 	}
 	defineForModels("mv", "X Vec -> Out", func(n *node) value { return n.Op(ops.MatMul{}, n.in("X"), n.in("Vec")) })
-	defineForModels("dot", "X Y -> Out", func(n *node) value { return n.along(ops.Sum, n.Mul(n.in("X"), n.in("Y")), -1) })
+	defineForModels("dot", "X Y -> Out", func(n *node) value {
+		return n.along(ops.Sum, n.Mul(n.in("X"), n.in("Y")), -1)
+	})
 	defineForModels("cross", "X Y -> Out", cross, attr("dim", firstOfThree))
 	defineForModels("kron", "X Y -> Out", kronecker)
 	defineForModels("bilinear_tensor_product", "X Y Weight Bias? -> Out", func(n *node) value {

@@ -2,6 +2,7 @@ package paddle
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
@@ -152,6 +153,9 @@ func (n *node) along(fn ops.Reduction, x value, axis int) value {
 
 // unless returns x, or fails with a reason when the model runs if any of some truths holds.
 func (n *node) unless(faults value, reason string, x value) value {
+	if known, ok := faults.Ints(); ok && !slices.Contains(known, 1) {
+		return x
+	}
 	isFaulty := n.Op(ops.Reduce{Fn: ops.Maximum}, faults)
 	fail := func(*format.Closure) []value {
 		graph.Failf("%s", reason)

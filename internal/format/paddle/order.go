@@ -16,9 +16,12 @@ func init() {
 	defineForModels("kthvalue", "X -> Out Indices", kthValue, attr("k", 1).atLeast(1), axis, keep)
 	defineForModels("mode", "X -> Out Indices", mode, axis, keep)
 	middle := []Attr{ints("axis"), attr("keepdim", true), word("mode", "avg", "min")}
-	defineForModels("median", "x -> out medians", func(n *node) []value { return n.median(n.in("x"), false) }, middle...)
-	defineForModels("nanmedian", "X -> Out MedianIndex", func(n *node) []value { return n.median(n.in("X"), true) },
-		middle...)
+	defineForModels("median", "x -> out medians", func(n *node) []value {
+		return n.median(n.in("x"), false)
+	}, middle...)
+	defineForModels("nanmedian", "X -> Out MedianIndex", func(n *node) []value {
+		return n.median(n.in("X"), true)
+	}, middle...)
 	defineForModels("searchsorted", "SortedSequence Values -> Out", searchSorted,
 		attr("out_int32", false), attr("right", false))
 	axes, indexType := ints("axis").atLeast(-tensor.MaxRank, 0, 1), elementType("dtype", 3)
@@ -128,7 +131,8 @@ func (n *node) insertionPoints(sorted, sought value, precedes ops.Compare) value
 	}
 	length := n.Reshape(n.Dim(sorted, -1))
 	zeros := n.filled(length, 0, n.Shape(sought))
-	points := format.Loop(n.Builder, length, ops.Scalar(tensor.Bool, 1), []value{zeros, length}, halve)[0]
+	going := n.Op(ops.Less, ops.Int(0), length)
+	points := format.Loop(n.Builder, length, going, []value{zeros, length}, halve)[0]
 	return n.ReshapeTo(points, n.Shape(sought))
 }
 

@@ -12,7 +12,9 @@ import (
 func init() {
 	const averages = "InAccum? InState?" // of the scale, which only training updates
 	bits := attr("bit_length", 8)
-	linear := []Attr{bits, attr("quant_axis", 0), attr("qmax", unset), attr("round_type", 0), attr("only_observer", false)}
+	linear := []Attr{
+		bits, attr("quant_axis", 0), attr("qmax", unset), attr("round_type", 0), attr("only_observer", false),
+	}
 	const linearSlots = "X Scale ZeroPoint " + averages + " -> Y"
 	defineForModels("quantize_linear", linearSlots, linearly(quantizer.quantize), linear...).keepsLoD("X")
 	defineForModels("dequantize_linear", linearSlots, linearly(quantizer.dequantize), linear...).keepsLoD("X")
@@ -93,7 +95,7 @@ func linearly(apply func(q quantizer, x value) value) func(*node) value {
 		}
 		q := n.quantizer(n.floats("Scale"), n.int("quant_axis"))
 		if top := n.int("qmax"); top != unset && float64(top) != q.top {
-			graph.Failf("qmax is %d, want %v for %d bits: float8 codes are not supported", top, q.top, n.int("bit_length"))
+			graph.Failf("qmax is %d, but bit_length gives %v: float8 codes are not supported", top, q.top)
 		}
 		// Paddle's kernels ignore zero points, so a program that has one does not compute what it seems to.
 		if isShifted, _ := anyElement(n.in("ZeroPoint"), func(zero float64) bool { return zero != 0 }); isShifted {

@@ -175,8 +175,11 @@ func cropTensor(n *node) value {
 		graph.Failf("want a size and an offset for each dimension of %v", x.Type)
 	}
 	size = n.Where(n.equals(size, -1), n.Sub(n.Shape(x), starts), size)
-	part := n.Op(ops.Slice{}, x, starts, n.Add(starts, size), ops.Ints(ops.Sequence(rank)...), repeat(1, rank))
-	return n.ReshapeTo(part, size) // fails if the part goes past the end
+	ends := n.Add(starts, size)
+	isOutside := n.Op(ops.Or, n.below(starts, 0), n.Op(ops.Less, n.Shape(x), ends))
+	starts = n.unless(isOutside, "the crop goes past the edge of its input", starts)
+	part := n.Op(ops.Slice{}, x, starts, ends, ops.Ints(ops.Sequence(rank)...), repeat(1, rank))
+	return n.ReshapeTo(part, size)
 }
 
 func repeatInterleave(n *node) value {

@@ -35,6 +35,9 @@ func init() {
 	define("p_norm", "X -> Out", vectorNorm,
 		attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
 	defineForModels("logsumexp", "X -> Out", logSumExp, ints("axis"), attr("keepdim", false), attr("reduce_all", false))
+	defineForModels("frobenius_norm", "X -> Out", func(n *node) value {
+		return n.Apply(ops.Sqrt, n.reduce(ops.Sum, n.Apply(ops.Square, n.floats("X"))))
+	}, ints("dim").computed(), attr("keep_dim", false), attr("reduce_all", false))
 	defineForModels("reduce_as", "x target -> out", reduceAs)
 	defineForModels("dist", "X Y -> Out", func(n *node) value {
 		return n.norm(n.Sub(n.floats("X"), n.in("Y")), n.float("p"), nil, false)

@@ -15,9 +15,7 @@ func init() {
 	patches := []Attr{
 		pair("kernel_sizes"), pair("strides"), pair("dilations"), perAxis("paddings", 4, 0).atLeast(0, 4),
 	}
-	defineForModels("unfold", "X -> Y", func(n *node) value {
-		return formula.Im2Col(n.Builder, n.in("X"), n.integers("kernel_sizes"), n.patchWindow())
-	}, patches...)
+	defineForModels("unfold", "X -> Y", unfold, patches...)
 	defineForModels("fold", "X -> Y", func(n *node) value {
 		sides, block := n.integers("output_sizes"), n.integers("kernel_sizes")
 		return formula.Col2Im(n.Builder, n.in("X"), sides, block, n.patchWindow())
@@ -27,6 +25,11 @@ func init() {
 // patchWindow has its paddings at the top, the left, the bottom and the right, unlike a convolution's.
 func (n *node) patchWindow() ops.Window {
 	return ops.Window{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Pads: n.ints("paddings")}
+}
+
+func unfold(n *node) value {
+	columns := formula.Im2Col(n.Builder, n.in("X"), n.integers("kernel_sizes"), n.patchWindow())
+	return n.unless(n.equals(n.Dim(columns, 2), 0), "the window is larger than the padded image", columns)
 }
 
 var beyondEdges = map[string]ops.PadMode{

@@ -200,6 +200,7 @@ func init() {
 		scatter_nd_add: X Index Updates
 		index_add: X Index AddValue
 		index_put: x indices value -> out
+		frobenius_norm: X dim
 		reduce_as: x target -> out
 		cummax: x -> out indices
 		cummin: x -> out indices

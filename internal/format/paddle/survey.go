@@ -90,8 +90,9 @@ var fixedAttrs = map[string]map[string]any{
 		"fuse_activation": "", "fuse_relu": false, "fuse_with_relu": false,
 		"fuse_residual_connection": false, "use_quantizer": false,
 	},
-	"swish": {"beta": 1.0},
-	"relu6": {"threshold": 6.0},
+	"lp_pool2d": {"adaptive": false, "global_pooling": false},
+	"swish":     {"beta": 1.0},
+	"relu6":     {"threshold": 6.0},
 }
 
 // objection says what of a call cannot be imported, or returns "".

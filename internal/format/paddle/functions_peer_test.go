@@ -36,6 +36,7 @@ func TestPublicFunctions(t *testing.T) {
 	_, section, _ := strings.Cut(readText(t, "../../../docs/formats.md"), "### Functions")
 	section, _, _ = strings.Cut(section, "\n### ")
 	_, table, _ := strings.Cut(section, "\n|")
+	table, _, _ = strings.Cut(table, "\n\n")
 	for _, function := range public {
 		name := strings.TrimPrefix(function, "paddle.")
 		if isListed := strings.Contains(table, "`"+name+"`"); isListed == called[function] {

@@ -64,6 +64,8 @@ def operands(batch: int, seed: int) -> Arrays:
         "beams": whole(0, 6, *usual),
         "line": normal(batch, 4, 9),
         "image": normal(batch, 4, 6, 8),
+        "photo": normal(batch, 4, 3 * batch, 2 * batch + 3),
+        "clip": normal(batch, 4, batch + 2, 3 * batch, 5),
         "volume": normal(batch, 4, 5, 6, 7),
         "grid": uniform(-1.6, 1.6, batch, 3, 5, 2),
         "grid3": uniform(-1.6, 1.6, batch, 2, 3, 4, 3),

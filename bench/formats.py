@@ -22,6 +22,8 @@ from bench.timing import MAX_ROUNDS, TURN_MS, recording_failure
 from bench.worker import Worker
 
 MODELS = ["cnn", "minilm", "gru"]
+# With int8 activations, a code that rounds the other way spreads, so these are held to a cosine with MNN's outputs.
+MNN_INT8 = {"mobilenetv2": Rule(1e-2, cosine=True), "mobilenetv3-small": Rule(2e-4, cosine=True)}
 ONNX = "onnx"  # as a rival: Skiff itself, on the ONNX form
 PADDLE_NETWORKS = {
     "resnet50": "resnet50",
@@ -55,6 +57,15 @@ def python(module: str, *arguments: object) -> None:
     output_of(sys.executable, "-m", module, *arguments)
 
 
+def mnn_int8(model: Model, floats: Files) -> Job:
+    """Calibrate MNN's file on its own input. What MNN then gives is what Skiff must give."""
+    path = floats.model.with_name("int8.mnn")
+    own = Files(path, floats.inputs, path.with_suffix(".npz"), MNN_INT8[model.name])
+    if not own.want.exists():
+        python("bench.peers.mnn_quantize", path.with_name("model.mnn"), own.model, own.inputs, own.want)
+    return Job(f"{model.name}-int8", f"{model.architecture}-int8", "mnn", own, None)
+
+
 def jobs(model: Model, scratch: Path) -> Iterator[Job]:
     """Convert a model, unless that has been done, and list what there is to time."""
     source, onnx = store.onnx_path(model), None
@@ -73,6 +84,8 @@ def jobs(model: Model, scratch: Path) -> Iterator[Job]:
             Files(source.with_suffix(".mnn"), narrow, onnx.want),
             onnx,
         )
+        if model.name in MNN_INT8:
+            yield mnn_int8(model, onnx)
     if network := PADDLE_NETWORKS.get(model.name):
         folder = source.parent / "paddle"
         own = Files(folder / "inference.json", folder / "in.npz", folder / "want.npz")

@@ -26,6 +26,7 @@ type exchange struct {
 	ctx     context.Context
 	timer   *time.Timer
 	account *memory.Account
+	held    *memory.Account // of the server's holdings
 
 	body              []byte
 	received, hadTurn bool
@@ -36,15 +37,15 @@ type exchange struct {
 }
 
 func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{Server: s, w: w, r: r, begun: time.Now(), account: s.memory.Open()}
+	x := &exchange{Server: s, w: w, r: r, begun: time.Now(), account: s.memory.Open(), held: s.holdings.Open()}
 	defer x.account.Close()
+	defer x.held.Close()
 	ctx, cancel := context.WithCancelCause(memory.WithAccount(r.Context(), x.account))
 	defer cancel(nil)
 	x.ctx = ctx
 	x.timer = time.AfterFunc(s.config.Timeout, func() { cancel(context.DeadlineExceeded) })
 	defer x.timer.Stop()
-	deadline := x.begun.Add(s.config.Timeout + replyTime)
-	_ = http.NewResponseController(w).SetWriteDeadline(deadline) // a user's wrapper may have no deadlines
+	x.writeBy(x.begun.Add(s.config.Timeout + replyTime))
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
@@ -54,6 +55,11 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	x.record(route, status, err)
+}
+
+// writeBy sets when writing the response fails. The zero time is never.
+func (x *exchange) writeBy(deadline time.Time) {
+	_ = http.NewResponseController(x.w).SetWriteDeadline(deadline) // a user's wrapper may have no deadlines
 }
 
 func (x *exchange) dispatch(route route) (err error) {

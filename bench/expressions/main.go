@@ -1,11 +1,10 @@
-// Command expressions is Skiff's and gonum's side of bench/run --expressions. It
-// prints a job's median time on one thread, and a few of its results. It is a
-// module of its own, so that Skiff does not depend on gonum.
-//
-//	expressions JOB
+// Command expressions is Skiff's side of bench/run --expressions. For each job that is named on a line of its
+// input, it prints the median time on one thread, and a few of the results.
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"log"
@@ -13,9 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas32"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
@@ -26,103 +22,109 @@ const runs, samples = 7, 100
 
 type outcome struct {
 	Ms      float64   `json:"ms"`
-	Samples []float32 `json:"samples"`
+	FreshMs float64   `json:"fresh_ms"`
+	Samples []float64 `json:"samples"`
 }
 
-// operand returns the same numbers as its namesake in arrays.py.
-func operand(seed, side int) *tensor.Tensor {
-	t := tensor.Zeros(tensor.Float32, side, side)
-	data := tensor.Data[float32](t)
-	for i := range data {
-		data[i] = float32(i%251*seed%251)/125 - 1
-	}
-	return t
-}
-
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }
 
-func measure(job func() []float32, repeats int) outcome {
+func read(v *expr.Var) *tensor.Tensor { return must(v.Eval(context.Background())) }
+
+// operands makes a job's inputs, which are the same numbers as in array_jobs.py.
+type operands struct {
+	*expr.Executor
+	inputs []*expr.Var
+}
+
+// draw returns floats from -1 to 1, or integers below a limit.
+func (o *operands) draw(dtype tensor.DType, limit int, dims ...int) *expr.Var {
+	number := uint64(len(o.inputs) + 1)
+	t := tensor.Zeros(tensor.Float64, dims...)
+	data := tensor.Data[float64](t)
+	for i := range data {
+		bits := (uint64(i) + number<<40) * 0x9e3779b97f4a7c15
+		bits = (bits ^ bits>>32) * 0xbf58476d1ce4e5b9 >> 11
+		if limit > 0 {
+			data[i] = float64(bits >> 13 % uint64(limit))
+		} else {
+			data[i] = float64(bits)/(1<<52) - 1
+		}
+	}
+	x := o.Input(dtype, dims...)
+	check(x.Set(read(expr.Cast(expr.Const(t), dtype))))
+	o.inputs = append(o.inputs, x)
+	return x
+}
+
+// medianMs leaves out the first half of its runs, which let the heap reach its size.
+func medianMs(repeats int, work func()) float64 {
 	var times []float64
-	var result []float32
-	for range 2 * runs { // the first half lets the heap reach its size
+	for range 2 * runs {
 		start := time.Now()
 		for range repeats {
-			result = job()
+			work()
 		}
 		times = append(times, time.Since(start).Seconds()*1e3/float64(repeats))
 	}
 	slices.Sort(times[runs:])
-	o := outcome{Ms: times[runs+runs/2]}
+	return times[runs+runs/2]
+}
+
+func newOperands(mode expr.Mode) *operands {
+	return &operands{Executor: must(expr.NewExecutor(mode, skiff.WithThreads(1)))}
+}
+
+// measureFresh builds the expression for each run, which gives its result in new memory.
+func measureFresh(j job) (ms float64, result *tensor.Tensor) {
+	o := newOperands(j.mode)
+	defer o.Close()
+	build := j.prepare(o)
+	return medianMs(max(j.repeats, 1), func() { result = read(build()) }), result
+}
+
+// measureReused builds it once, and for each run writes to the inputs and has it fill the same memory.
+func measureReused(j job, result *tensor.Tensor) float64 {
+	o := newOperands(expr.LazyFull)
+	defer o.Close()
+	y := j.prepare(o)()
+	return medianMs(max(j.repeats, 1), func() {
+		for _, x := range o.inputs {
+			check(x.Update(func(*tensor.Tensor) {}))
+		}
+		check(y.EvalInto(context.Background(), result))
+	})
+}
+
+func measure(j job) (measured outcome) {
+	freshMs, fresh := measureFresh(j)
+	result := tensor.Zeros(fresh.DType(), fresh.Shape().Dims()...)
+	measured.FreshMs, measured.Ms = freshMs, measureReused(j, result)
+	if !bytes.Equal(result.Bytes(), fresh.Bytes()) {
+		log.Fatal("the two ways give different results")
+	}
+	values := tensor.Data[float64](read(expr.Cast(expr.Const(result), tensor.Float64)))
 	for i := range samples {
-		o.Samples = append(o.Samples, result[i*(len(result)-1)/(samples-1)])
+		measured.Samples = append(measured.Samples, values[i*(len(values)-1)/(samples-1)])
 	}
-	return o
-}
-
-func read(vars ...*expr.Var) []float32 {
-	results := must(expr.Eval(context.Background(), vars...))
-	return tensor.Data[float32](results[len(vars)-1])
-}
-
-// prepare returns a job, and how often to repeat it for one timing.
-func prepare(name string) (job func() []float32, repeats int) {
-	mode, side := expr.LazyFull, 4096
-	switch name {
-	case "add":
-		mode, side = expr.Eager, 2
-	case "tile":
-		side = 2048
-	case "matmul", "gonum":
-		side = 1024
-	}
-	ex := must(expr.NewExecutor(mode, skiff.WithThreads(1)))
-	a := ex.Const(operand(3, side))
-	b := ex.Const(operand(5, side))
-	switch name {
-	case "chain":
-		c := ex.Const(operand(7, side))
-		d := ex.Const(operand(11, side))
-		return func() []float32 {
-			sum := expr.Add(expr.Mul(a, b), expr.Mul(c, d))
-			return read(expr.Tanh(sum))
-		}, 1
-	case "tile":
-		return func() []float32 { return read(expr.Tile(a, expr.Ints(2, 2))) }, 1
-	case "split":
-		return func() []float32 { return read(expr.SplitEqual(a, 4, 1)...) }, 1
-	case "transpose":
-		return func() []float32 { return read(expr.Transpose(a)) }, 1
-	case "matmul":
-		return func() []float32 { return read(expr.MatMul(a, b)) }, 1
-	case "add":
-		sum := read(expr.Add(a, b))
-		return func() []float32 {
-			expr.Add(a, b)
-			return sum
-		}, 100_000
-	}
-	general := func(data []float32) blas32.General {
-		return blas32.General{Rows: side, Cols: side, Stride: side, Data: data}
-	}
-	return func() []float32 {
-		product := make([]float32, side*side)
-		blas32.Gemm(blas.NoTrans, blas.NoTrans, 1, general(read(a)), general(read(b)), 0, general(product))
-		return product
-	}, 1
+	return measured
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: expressions JOB")
-	}
 	runtime.GOMAXPROCS(1)
-	result := measure(prepare(os.Args[1]))
-	if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
-		log.Fatal(err)
+	for names := bufio.NewScanner(os.Stdin); names.Scan(); runtime.GC() {
+		j, ok := jobs[names.Text()]
+		if !ok {
+			log.Fatalf("there is no job %q", names.Text())
+		}
+		check(json.NewEncoder(os.Stdout).Encode(measure(j)))
 	}
 }

@@ -31,7 +31,7 @@ func Col2Im(b *ops.Builder, x, sides, block value, w ops.Window) value {
 	planes := b.Concat(0, b.Dim(x, 0), channels)
 	columns := b.ReshapeTo(x, planes, b.Shape(positions))
 	columns = b.ReshapeTo(columns, planes, ops.Ints(-1))
-	zeros := b.Op(ops.Expand{}, zeroOf(x.DType), b.Concat(0, planes, b.ProductOf(padded)))
+	zeros := b.Op(ops.Expand{}, ops.Zero(x.DType), b.Concat(0, planes, b.ProductOf(padded)))
 	targets := b.Op(ops.Expand{}, flat(b, positions), b.Shape(columns))
 	adding := ops.Scattering{Combine: true, By: ops.Add}
 	y := b.Op(ops.ScatterElements{Axis: 2, Scattering: adding}, zeros, targets, columns)

@@ -7,19 +7,12 @@ import (
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 type value = *graph.Value
 
 // toEnd is a bound past the end of any axis.
 const toEnd = math.MaxInt
-
-// zeroOf returns the zero of any element type, strings included.
-func zeroOf(dtype tensor.DType) value {
-	zero := graph.FromTensor(tensor.Zeros(dtype))
-	return graph.Const(&zero)
-}
 
 func isZero(b *ops.Builder, x value) value { return b.Op(ops.Equal, x, ops.Like(x, 0)) }
 

@@ -97,7 +97,7 @@ func (s Sampler) Sample(b *ops.Builder, image value, coordinates []value) value 
 	for _, t := range taps {
 		read := b.Op(ops.GatherND{Batch: 1}, pixels, t.index)
 		if s.Interpolation < ops.Linear { // exact for any element type
-			return b.Where(isZero(b, t.weight), zeroOf(read.DType), read)
+			return b.Where(isZero(b, t.weight), ops.Zero(read.DType), read)
 		}
 		// Where, since a pixel that stands in for one outside may be infinite.
 		weighted := b.Mul(b.Cast(read, t.weight.DType), t.weight)

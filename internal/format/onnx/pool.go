@@ -95,13 +95,13 @@ func maxUnpool(n *node) value {
 	planes := n.Dims(x, 0, 2)
 	padding := n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))
 	dims := n.Concat(0, planes, n.Sub(sides, padding))
-	zeros := n.expand(zero(x.DType), n.ProductOf(dims))
+	zeros := n.expand(ops.Zero(x.DType), n.ProductOf(dims))
 	flat := n.Op(ops.ScatterElements{}, zeros, n.list(n.in(1)), n.list(x))
 	y := n.ReshapeTo(flat, dims)
 	if wanted := n.optional(2); wanted != nil {
 		before := ops.Ints(make([]int, axes+2)...)
 		after := n.Sub(wanted, dims)
-		return n.Op(ops.Pad{}, y, n.Concat(0, before, after), zero(x.DType))
+		return n.Op(ops.Pad{}, y, n.Concat(0, before, after), ops.Zero(x.DType))
 	}
 	return y
 }

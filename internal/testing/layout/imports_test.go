@@ -25,7 +25,8 @@ var layers = []string{
 	"internal/generate",
 	"internal/engine",
 	"internal/backend/external",
-	"internal/grad internal/models",
+	"internal/format/onnx internal/models",
+	"internal/grad",
 	"internal/format",
 	"internal/compile",
 	"internal/exec",
@@ -33,8 +34,9 @@ var layers = []string{
 	"internal/ops",
 	"internal/graph internal/tools/element",
 	"tensor",
-	"device internal/format/table internal/format/sniff internal/generate/jinja internal/media",
-	"internal/base internal/backend/cpu/simd internal/backend/gpu/driver",
+	"device internal/format/table internal/format/sniff internal/media",
+	"internal/generate/jinja internal/generate/grammar",
+	"internal/base internal/backend/gpu/driver",
 }
 
 // forTests are the packages that may import anything, and that only tests import.

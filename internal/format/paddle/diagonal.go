@@ -28,22 +28,10 @@ func init() {
 		side("row"), side("col"), offset, elementType("dtype", 3))
 }
 
-// diagonals returns a matrix that has, for each element, its column less its row.
-func (n *node) diagonals(rows, columns value) value {
-	return n.Sub(n.UpTo(columns), n.Unsqueeze(n.UpTo(rows), 1))
-}
-
-func (n *node) inTriangle(diagonals value, edge int, lower bool) value {
-	if lower {
-		return n.Op(ops.LessOrEqual, diagonals, ops.Int(edge))
-	}
-	return n.Op(ops.LessOrEqual, ops.Int(edge), diagonals)
-}
-
 func triangleIndices(rows, columns string, lower bool) func(*node) value {
 	return func(n *node) value {
-		diagonals := n.diagonals(n.integers(rows), n.integers(columns))
-		indices := n.Op(ops.NonZero{}, n.inTriangle(diagonals, n.int("offset"), lower))
+		matrix := n.Op(ops.Expand{}, ops.Scalar(tensor.Bool, 1), ops.Ints(n.int(rows), n.int(columns)))
+		indices := n.Op(ops.NonZero{}, n.Triangle(matrix, ops.Int(n.int("offset")), !lower))
 		return n.Cast(indices, n.dtype("dtype", tensor.Int64))
 	}
 }
@@ -58,7 +46,8 @@ func eye(n *node) value {
 	}
 	rows, columns := side("num_rows"), side("num_columns")
 	columns = n.Where(n.equals(columns, -1), rows, columns)
-	return n.Cast(n.equals(n.diagonals(rows, columns), 0), n.dtype("dtype", tensor.Float32))
+	isDiagonal := n.Op(ops.Equal, n.Unsqueeze(n.UpTo(rows), 1), n.UpTo(columns))
+	return n.Cast(isDiagonal, n.dtype("dtype", tensor.Float32))
 }
 
 // axesLast returns x with some of its axes at the end, in the order given.

@@ -108,8 +108,7 @@ func triangle(n *node) value {
 	if x.KnownRank() < 2 {
 		graph.Failf("want at least 2 dimensions, got %v", x.Type)
 	}
-	diagonals := n.diagonals(n.Dim(x, -2), n.Dim(x, -1))
-	return n.Where(n.inTriangle(diagonals, n.int("diagonal"), n.flag("lower")), x, ops.Like(x, 0))
+	return n.Triangle(x, ops.Int(n.int("diagonal")), !n.flag("lower"))
 }
 
 func pixelShuffle(n *node) value {

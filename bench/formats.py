@@ -32,6 +32,8 @@ PADDLE_NETWORKS = {
     "minilm": "encoder",
     **{name: name for name in ("resnet18", "shufflenet_v2_x1_0", "squeezenet1_1", "densenet121")},
 }
+# Two of Paddle Inference's own float kernels are 6e-3 apart on these files, as codes round one way or the other.
+PADDLE_INT8 = {"resnet50": Rule(1e-2, cosine=True), "mobilenet_v2": Rule(1e-2, cosine=True)}
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,15 @@ def jobs(model: Model, scratch: Path) -> Iterator[Job]:
         if not own.want.exists():
             python("bench.export.paddle_files", network, folder)
         yield Job(network, network, "paddle", own, None if network == "encoder" else onnx)
+        if network in PADDLE_INT8:
+            yield paddle_int8(network, source.parent / "paddle-int8")
+
+
+def paddle_int8(network: str, folder: Path) -> Job:
+    own = Files(folder / "inference.pdmodel", folder / "in.npz", folder / "want.npz", PADDLE_INT8[network])
+    if not own.want.exists():
+        python("bench.export.paddle_quantised", network, folder)
+    return Job(f"{network}-int8", f"{network}-int8", "paddle", own, None)
 
 
 def check_skiff(binary: Path, files: Files) -> float:

@@ -166,6 +166,7 @@ func (c *Compiler) integerProduct(m *match, core graph.Op, x, weightScales value
 			Offsets: generic.Map(offsets, func(offset float64) int64 { return int64(offset) }),
 		},
 	}
+	op.Input.NonNegative = x.DType == tensor.Int8 && op.Input.Zero == 0 && isNonNegative(x)
 	if !c.hasKernel(op, w) {
 		return nil
 	}
@@ -174,6 +175,27 @@ func (c *Compiler) integerProduct(m *match, core graph.Op, x, weightScales value
 		return nil
 	}
 	return y
+}
+
+// isNonNegative reports whether v provably has no negative element, as the codes after a ReLU have none.
+// It leaves aside NaN, which has no meaningful code.
+func isNonNegative(v value) bool {
+	if v.Node == nil {
+		return false
+	}
+	switch op := v.Node.Op.(type) {
+	case ops.Unary:
+		return op.Fn == ops.Clip && op.Alpha >= 0 && op.Beta >= 0
+	case ops.Quantize:
+		scale, hasScale := v.Node.In[1].Scalar()
+		zero, hasZero := v.Node.In[2].Scalar()
+		return hasScale && hasZero && scale > 0 && zero >= 0 && isNonNegative(v.Node.In[0])
+	case ops.Pool:
+		return op.Fn == ops.Maximum && v.Index == 0 && isNonNegative(v.Node.In[0])
+	case ops.Transpose, ops.Relabeling:
+		return isNonNegative(v.Node.In[0])
+	}
+	return false
 }
 
 // perOutput returns n numbers from a constant that varies along one axis at most,

@@ -37,6 +37,8 @@ type Arithmetic struct {
 type QuantizedInput struct {
 	DType tensor.DType
 	Zero  int // of bytes
+	// NonNegative says that the input is int8 with a zero point of 0, and has no negative code.
+	NonNegative bool
 	// Offsets are added to the integer sums, one for each output.
 	Offsets []int64
 }

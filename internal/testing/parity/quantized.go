@@ -56,6 +56,9 @@ func (c *Case) integer() {
 		scale := c.powers()
 		zero := c.codes(c.byteType())
 		wZero := c.codes(w.DType, along...)
+		if c.IntN(3) == 0 { // codes of seven bits
+			x, zero = c.Op(ops.Relu, x), ops.Scalar(tensor.Int8, 0)
+		}
 		bytes := c.Op(ops.Quantize{}, x, scale, zero)
 		var y value
 		switch c.IntN(4) {

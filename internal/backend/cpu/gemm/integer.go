@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend"
@@ -22,7 +23,10 @@ var integerKernel = Kernel{
 }
 
 func newInteger(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
-	packer := integerPacker{tile: simd.ByteGemmTile(), budget: s.Budget, core: p.Core}
+	packer := integerPacker{tile: simd.ByteGemmTile(), budget: s.Budget, core: p.Core, limit: simd.PairLimit()}
+	if p.Input.NonNegative {
+		packer.limit = -2 * math.MinInt8 // two products with codes of 7 bits cannot saturate
+	}
 	model := integer{op: op, core: p.Core, quantization: *p.Input, weights: packer.pack(s.Borrow(w), p.Weights)}
 	newRunner := func() backend.Runner {
 		r := model
@@ -94,7 +98,7 @@ func (r *integer) withinWindow(e excess) excess {
 
 func (r *integer) Run(c *ops.Call) {
 	in, k, rows := &r.input, &r.whole, r.shares.rows
-	in.prepare(c.Workspace, c.In[0], r.quantization.Zero)
+	in.prepare(c.Workspace, c.In[0], r.quantization)
 	r.y = c.Out[0]
 	r.epilogue = NewEpilogue(r.op, c)
 	r.output = NewByteOutput(r.op, c)

@@ -17,6 +17,9 @@ import (
 // byteInput makes the left side of an integer product: rows of bytes in whole quads,
 // signed or not as the kernel wants.
 type byteInput struct {
+	// isReady says that the input's bytes are codes that the kernel takes as they are.
+	isReady bool
+
 	rows, channels, stride int // stride is in quads
 	parts                  int
 
@@ -35,25 +38,34 @@ func (in *byteInput) bind(w *ops.Workspace, x *graph.Array) {
 }
 
 // prepare takes the zero point of an input that is bytes already.
-func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
+func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, q ops.QuantizedInput) {
 	in.x = x
-	in.zero = zero
+	in.zero = q.Zero
 	in.scale = 1
-	isReady := ops.IsByte(x.DType) && block.Formats[x.DType] == simd.ByteGemmInput()
-	switch {
-	case isReady && in.isWholeQuads(x.Bytes):
+	// Codes that are not negative read the same, signed or not.
+	in.isReady = q.NonNegative || ops.IsByte(x.DType) && block.Formats[x.DType] == simd.ByteGemmInput()
+	if in.isReady && in.isWholeQuads(x.Bytes) {
 		in.quads = memory.Cast[simd.Quad](x.Bytes)
 		return
-	case x.DType == tensor.Int8:
+	}
+	if !in.isReady {
+		in.convertZero(w)
+	}
+	in.quads = ops.Scratch[simd.Quad](w, in.rows*in.stride)
+	w.Team.For(in.parts, in)
+}
+
+// convertZero finds the zero point in the kernel's type of bytes.
+func (in *byteInput) convertZero(w *ops.Workspace) {
+	switch in.x.DType {
+	case tensor.Int8:
 		in.zero += 128
-	case x.DType == tensor.Float32:
+	case tensor.Float32:
 		in.findScale(w)
 	}
 	if simd.ByteGemmInput() == simd.Int8 {
 		in.zero -= 128
 	}
-	in.quads = ops.Scratch[simd.Quad](w, in.rows*in.stride)
-	w.Team.For(in.parts, in)
 }
 
 func (in *byteInput) isWholeQuads(bytes []byte) bool {
@@ -119,7 +131,7 @@ func (in *byteInput) Do(_, part int) {
 
 func (in *byteInput) copyBytes(dst, src []byte) {
 	var flip byte
-	if block.Formats[in.x.DType] != simd.ByteGemmInput() {
+	if !in.isReady {
 		flip = 0x80
 	}
 	if in.isWholeQuads(src) {

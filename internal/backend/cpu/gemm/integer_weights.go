@@ -47,6 +47,7 @@ type integerPacker struct {
 	tile   simd.Tile
 	budget memory.Budget
 	core   graph.Op
+	limit  int16 // of a pair of weights
 }
 
 // pack takes codes that have one block for each output.
@@ -91,10 +92,10 @@ func (p integerPacker) fillPanel(panel []simd.Quad, columns []int16, depth int) 
 	for first := 0; first < width; first += lanes {
 		for k := range depth {
 			quads := columns[first*length+k*quad:]
-			for left := takeRow(panel[k*width+first:][:lanes], quads, length); left; {
+			for left := p.takeRow(panel[k*width+first:][:lanes], quads, length); left; {
 				e.spots = append(e.spots, int32(k))
 				e.weights = append(e.weights, make([]simd.Quad, lanes)...)
-				left = takeRow(e.weights[len(e.weights)-lanes:], quads, length)
+				left = p.takeRow(e.weights[len(e.weights)-lanes:], quads, length)
 			}
 		}
 		e.spots = append(e.spots, -1)
@@ -107,9 +108,9 @@ func (p integerPacker) fillPanel(panel []simd.Quad, columns []int16, depth int) 
 
 // takeRow moves to row as much of a quad of each column as is safe, and reports
 // whether any is left.
-func takeRow(row []simd.Quad, columns []int16, length int) bool {
+func (p integerPacker) takeRow(row []simd.Quad, columns []int16, length int) bool {
 	var left int16
-	bytes, limit := memory.Cast[int8](row), simd.PairLimit()
+	bytes, limit := memory.Cast[int8](row), p.limit
 	for i := 0; i < len(bytes); i += 2 {
 		pair := columns[i/quad*length+i%quad:][:2]
 		a := min(max(pair[0], math.MinInt8), math.MaxInt8)

@@ -30,6 +30,7 @@ var instructionSets = []namedSet{
 var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
+	&bestFamily,
 	&binaryFamily,
 	&blockgemmFamily,
 	&bytegemmFamily,
@@ -119,6 +120,61 @@ func (k *NormGradient) vector() bool {
 			rmsNormGradientAVX512(k)
 		case !k.RMS:
 			layerNormGradientAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var bestFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *Best) vector() bool {
+	switch bestFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			bestMaxFloat32AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			bestMinFloat32AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			bestMaxFloat64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			bestMinFloat64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			bestMaxInt32AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			bestMinInt32AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			bestMaxInt64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			bestMinInt64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			bestMaxFloat32AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			bestMinFloat32AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			bestMaxFloat64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			bestMinFloat64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			bestMaxInt32AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			bestMinInt32AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			bestMaxInt64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			bestMinInt64AVX512(k)
 		default:
 			return false
 		}
@@ -3289,6 +3345,54 @@ func rmsNormGradientAVX512(k *NormGradient)
 
 //go:noescape
 func layerNormGradientAVX512(k *NormGradient)
+
+//go:noescape
+func bestMaxFloat32AVX2(k *Best)
+
+//go:noescape
+func bestMinFloat32AVX2(k *Best)
+
+//go:noescape
+func bestMaxFloat64AVX2(k *Best)
+
+//go:noescape
+func bestMinFloat64AVX2(k *Best)
+
+//go:noescape
+func bestMaxInt32AVX2(k *Best)
+
+//go:noescape
+func bestMinInt32AVX2(k *Best)
+
+//go:noescape
+func bestMaxInt64AVX2(k *Best)
+
+//go:noescape
+func bestMinInt64AVX2(k *Best)
+
+//go:noescape
+func bestMaxFloat32AVX512(k *Best)
+
+//go:noescape
+func bestMinFloat32AVX512(k *Best)
+
+//go:noescape
+func bestMaxFloat64AVX512(k *Best)
+
+//go:noescape
+func bestMinFloat64AVX512(k *Best)
+
+//go:noescape
+func bestMaxInt32AVX512(k *Best)
+
+//go:noescape
+func bestMinInt32AVX512(k *Best)
+
+//go:noescape
+func bestMaxInt64AVX512(k *Best)
+
+//go:noescape
+func bestMinInt64AVX512(k *Best)
 
 //go:noescape
 func binaryAddScalarAAVX2(k *Binary)

@@ -26,6 +26,7 @@ var instructionSets = []namedSet{
 var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
+	&bestFamily,
 	&binaryFamily,
 	&blockgemmFamily,
 	&bytegemmFamily,
@@ -98,6 +99,39 @@ func (k *NormGradient) vector() bool {
 			rmsNormGradientNEON(k)
 		case !k.RMS:
 			layerNormGradientNEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var bestFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *Best) vector() bool {
+	switch bestFamily.set {
+	case neon:
+		switch k.key() {
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			bestMaxFloat32NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			bestMinFloat32NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			bestMaxFloat64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			bestMinFloat64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			bestMaxInt32NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			bestMinInt32NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			bestMaxInt64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			bestMinInt64NEON(k)
 		default:
 			return false
 		}
@@ -2036,6 +2070,30 @@ func rmsNormGradientNEON(k *NormGradient)
 
 //go:noescape
 func layerNormGradientNEON(k *NormGradient)
+
+//go:noescape
+func bestMaxFloat32NEON(k *Best)
+
+//go:noescape
+func bestMinFloat32NEON(k *Best)
+
+//go:noescape
+func bestMaxFloat64NEON(k *Best)
+
+//go:noescape
+func bestMinFloat64NEON(k *Best)
+
+//go:noescape
+func bestMaxInt32NEON(k *Best)
+
+//go:noescape
+func bestMinInt32NEON(k *Best)
+
+//go:noescape
+func bestMaxInt64NEON(k *Best)
+
+//go:noescape
+func bestMinInt64NEON(k *Best)
 
 //go:noescape
 func binaryAddScalarANEON(k *Binary)

@@ -13,6 +13,7 @@ var instructionSets = []namedSet{
 var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
+	&bestFamily,
 	&binaryFamily,
 	&blockgemmFamily,
 	&bytegemmFamily,
@@ -50,6 +51,10 @@ var backwardFamily = newFamily()
 func (*SoftmaxGradient) vector() bool { return false }
 
 func (*NormGradient) vector() bool { return false }
+
+var bestFamily = newFamily()
+
+func (*Best) vector() bool { return false }
 
 var binaryFamily = newFamily()
 

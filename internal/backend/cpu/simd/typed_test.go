@@ -287,3 +287,23 @@ func TestFFT(t *testing.T) {
 		testFFT[float64](t, 1e-12)
 	})
 }
+
+func TestBest(t *testing.T) {
+	eachAssembly(t, func(t *testing.T) {
+		region := guarded(t, 1<<12)
+		for n := 1; n < 150; n++ {
+			for _, dtype := range vectorTypes[:4] {
+				values := make([]float64, 2*n)
+				values[n/3], values[n-1], values[n+n/2] = 5, 5, -5
+				k := Best{Type: dtype, Rows: 2, Cols: n, X: atGuard[byte](region, 2*n*Size(dtype)), Y: make([]int32, 2)}
+				graph.Narrow(k.X, dtype, values)
+				for fn, want := range map[ops.Binary][2]int{ops.Max: {0, n / 3}, ops.Min: {1, n / 2}} {
+					k.Fn = fn
+					if k.Run(); int(k.Y[want[0]]) != want[1] {
+						t.Fatalf("%s of %d %v: got %v, want %d in row %d", fn.Name(), n, dtype, k.Y, want[1], want[0])
+					}
+				}
+			}
+		}
+	})
+}

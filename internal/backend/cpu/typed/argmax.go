@@ -37,29 +37,26 @@ func (r *argMax[T]) Bind(c *ops.Call) {
 
 func (r *argMax[T]) Run(c *ops.Call) {
 	r.x, r.y = elements[T](c.In[0]), elements[int64](c.Out[0])
-	r.best = work.NewPerWorker[T](c.Workspace, min(max(r.inner, searchedPieces), band))
+	r.best = work.NewPerWorker[T](c.Workspace, min(r.inner, band))
 	c.Team.For(r.parts, r)
 }
 
-// searchedRow is the length from which a row repays two passes of vectors.
-const searchedRow = 24
-
-// searchedPieces are how many go to one call of the kernel.
-const searchedPieces = 16
+// searchedRow is the length from which a row repays vectors.
+const searchedRow = 16
 
 func (r *argMax[T]) Do(worker, part int) {
-	best := r.best.Of(worker)
 	first, end := parallel.Share(r.units, r.parts, part)
+	if r.inner == 1 && r.length >= searchedRow {
+		r.searchRows(first, end, r.best.Of(worker))
+		return
+	}
 	for unit := first; unit < end; unit++ {
-		switch {
-		case r.inner > 1:
-			matrix, col, cols := r.bandAt(unit)
-			r.scanColumns(r.y[matrix*r.inner+col:][:cols], r.x[matrix*r.length*r.inner+col:], best[:cols])
-		case r.length < searchedRow:
+		if r.inner == 1 {
 			r.y[unit] = int64(r.scanRow(r.x[unit*r.length:][:r.length]))
-		default:
-			r.y[unit] = int64(r.searchRow(r.x[unit*r.length:][:r.length], best))
+			continue
 		}
+		matrix, col, cols := r.bandAt(unit)
+		r.scanColumns(r.y[matrix*r.inner+col:][:cols], r.x[matrix*r.length*r.inner+col:], r.best.Of(worker)[:cols])
 	}
 }
 
@@ -86,29 +83,35 @@ func (r *argMax[T]) scanRow(row []T) (at int) {
 	return at
 }
 
-// searchRow finds the best piece of a row by its extreme, and then looks for that within it.
-// Short pieces leave little to look through.
-func (r *argMax[T]) searchRow(row, extremes []T) int {
-	piece := min(max(len(row)/4&^31, 32), 2048, len(row))
-	start, best := 0, row[0]
-	for next := 0; next < len(row); {
-		k := simd.Total{Fn: generic.Pick(r.Least, ops.Min, ops.Max), Type: tensor.DTypeOf[T](), XStride: piece}
-		k.Cols = min(piece, len(row)-next)
-		k.Rows = min((len(row)-next)/k.Cols, searchedPieces)
-		k.X, k.Y = memory.Cast[byte](row[next:]), memory.Cast[byte](extremes)
-		k.Run()
-		for _, x := range extremes[:k.Rows] {
-			if r.beats(x, best) {
-				start, best = next, x
+// searchRows gives the kernel many short rows at a time, or a piece of a long one.
+func (r *argMax[T]) searchRows(first, end int, room []T) {
+	var found [64]int32
+	k := simd.Best{Fn: generic.Pick(r.Least, ops.Min, ops.Max), Type: tensor.DTypeOf[T](), Y: found[:]}
+	for row := first; row < end; row += k.Rows {
+		k.Rows = min(end-row, len(found), max(work.BlockFloats/r.length, 1))
+		for start := 0; start < r.length; start += k.Cols {
+			k.Cols, k.X = min(r.length-start, work.BlockFloats), memory.Cast[byte](r.x[row*r.length+start:])
+			k.Run()
+			for i, at := range found[:k.Rows] {
+				x, best := r.x[(row+i)*r.length:], &r.y[row+i]
+				if at < 0 || r.Last {
+					at = int32(r.search(x[start:][:k.Cols], room))
+				}
+				if start == 0 || r.beats(x[start+int(at)], x[*best]) {
+					*best = int64(start + int(at))
+				}
 			}
-			next += k.Cols
 		}
 	}
-	row = row[start:min(start+piece, len(row))]
+}
+
+// search is for what that kernel leaves: it finds the extreme, and then looks for it.
+func (r *argMax[T]) search(row, room []T) int {
+	best := extreme(row, r.Least, room)
 	if r.Last || isNaN(best) {
-		return start + r.scanRow(row)
+		return r.scanRow(row)
 	}
-	return start + simd.Skip(row, worseSide(r.Least), best)
+	return simd.Skip(row, worseSide(r.Least), best)
 }
 
 func (r *argMax[T]) scanColumns(y []int64, x, best []T) {

@@ -9,6 +9,7 @@ import (
 type Rotation struct{ cos, sin Value }
 
 // Rotation returns that of tokens at some positions. Each point of a head has a frequency, in radians a position.
+// With fewer frequencies than a head has points, only the first part of the head turns.
 func (m Module) Rotation(positions Value, frequencies []float64) Rotation {
 	forEachHead := m.Unsqueeze(m.Cast(positions, tensor.Float32), 1, 2)
 	angles := m.Mul(forEachHead, ops.Filled(tensor.Float32, frequencies, len(frequencies)))
@@ -16,4 +17,11 @@ func (m Module) Rotation(positions Value, frequencies []float64) Rotation {
 }
 
 // Rotate turns heads, as [Module.SplitHeads] gives them.
-func (m Module) Rotate(heads Value, r Rotation) Value { return m.Op(ops.Rotary{}, heads, r.cos, r.sin) }
+func (m Module) Rotate(heads Value, r Rotation) Value {
+	turning := 2 * Width(r.cos)
+	if turning >= Width(heads) {
+		return m.Op(ops.Rotary{}, heads, r.cos, r.sin)
+	}
+	parts := m.Split(heads, turning, Width(heads)-turning)
+	return m.Concat(-1, m.Op(ops.Rotary{}, parts[0], r.cos, r.sin), parts[1])
+}

@@ -37,11 +37,13 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config, va
 	}
 	defer folder.Rest()
 	defer graph.Catch(&err)
-	isAbsent := func(name string) bool { return imported.Variants[name] == nil }
-	variants = slices.DeleteFunc(slices.Clone(variants), isAbsent)
+	var present []string
 	all := []*compiled{newCompiled(imported, folder, config)}
 	for _, name := range variants {
-		all = append(all, newCompiled(imported.Variants[name], folder, config))
+		if variant := imported.Variant(name); variant != nil {
+			present = append(present, name)
+			all = append(all, newCompiled(variant, folder, config))
+		}
 	}
 
 	compiler := compile.New(config)
@@ -57,7 +59,7 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config, va
 	}
 
 	m := newModel(all[0], config)
-	for i, name := range variants {
+	for i, name := range present {
 		m.variants[name] = newModel(all[1+i], config)
 	}
 	return m, nil

@@ -31,6 +31,9 @@ type Model struct {
 	Graph *graph.Graph
 	// Variants are other graphs over the same weights, by the names below.
 	Variants map[string]*Model
+	// OnDemand makes the variants that few loads want, or returns nil for one whose weights were not saved.
+	// It reports faults with [graph.Failf].
+	OnDemand map[string]func() *Model
 	// Context is the most positions that a language model takes, or 0.
 	Context int
 }
@@ -39,9 +42,21 @@ type Model struct {
 const (
 	// Packed is a text encoder whose texts lie end to end, with no padding.
 	Packed = "packed"
+	// MaskedLM is a text encoder with its masked-LM head. Its one output is "logits", for each token.
+	MaskedLM = "masked LM"
+	// PackedMaskedLM is that with the inputs of Packed.
+	PackedMaskedLM = "packed masked LM"
 	// Decoder is a language model that continues texts from a KV cache.
 	Decoder = "decoder"
 )
+
+// Variant returns one of Variants or of OnDemand, or nil if the model has none by that name.
+func (m *Model) Variant(name string) *Model {
+	if build := m.OnDemand[name]; build != nil {
+		return build()
+	}
+	return m.Variants[name]
+}
 
 // Port is an input or an output.
 type Port struct {

@@ -38,7 +38,7 @@ var bertDefaults = bert{
 }
 
 func (c bert) forward(m module, b layers.WholeTexts, h head) {
-	states := c.encode(m, b, b.Positions())
+	states := c.states(m, b)
 	if h.class != sequenceClassifier {
 		h.addTokenOutputs(m, b, states)
 		return
@@ -46,6 +46,16 @@ func (c bert) forward(m module, b layers.WholeTexts, h head) {
 	pooled := pool(m.In("pooler"), b, states)
 	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
 }
+
+func (c bert) predictor() predictor {
+	return predictor{
+		dense: "cls.predictions.transform.dense", norm: "cls.predictions.transform.LayerNorm",
+		decoder: "cls.predictions.decoder", biasOwner: "cls.predictions", embeddings: "embeddings.word_embeddings",
+		vocabulary: c.Vocabulary, width: c.Width, activation: c.Activation, epsilon: c.Epsilon,
+	}
+}
+
+func (c bert) states(m module, b layers.WholeTexts) value { return c.encode(m, b, b.Positions()) }
 
 func (c bert) encode(m module, b layers.Batch, positions value) value {
 	x := c.embed(m.In("embeddings"), b, positions)

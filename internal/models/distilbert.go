@@ -32,6 +32,25 @@ type distilBERT struct {
 const distilBERTEpsilon = 1e-12
 
 func (c distilBERT) forward(m module, b layers.WholeTexts, h head) {
+	x := c.states(m, b)
+	if h.class != sequenceClassifier {
+		h.addTokenOutputs(m, b, x)
+		return
+	}
+	pooler := m.In("pre_classifier")
+	pooled := pooler.Op(ops.Relu, pooler.Linear(b.First(pooler, x), c.Width))
+	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+}
+
+func (c distilBERT) predictor() predictor {
+	return predictor{
+		dense: "vocab_transform", norm: "vocab_layer_norm",
+		decoder: "vocab_projector", embeddings: "embeddings.word_embeddings",
+		vocabulary: c.Vocabulary, width: c.Width, activation: c.Activation, epsilon: distilBERTEpsilon,
+	}
+}
+
+func (c distilBERT) states(m module, b layers.WholeTexts) value {
 	x := c.embed(m.In("embeddings"), b)
 	for i := range c.Layers {
 		layer := m.In("transformer.layer", i)
@@ -40,13 +59,7 @@ func (c distilBERT) forward(m module, b layers.WholeTexts, h head) {
 		fed := c.feedForward(layer.In("ffn"), x)
 		x = layer.In("output_layer_norm").LayerNorm(layer.Add(fed, x), distilBERTEpsilon)
 	}
-	if h.class != sequenceClassifier {
-		h.addTokenOutputs(m, b, x)
-		return
-	}
-	pooler := m.In("pre_classifier")
-	pooled := pooler.Op(ops.Relu, pooler.Linear(b.First(pooler, x), c.Width))
-	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+	return x
 }
 
 func (c distilBERT) embed(m module, b layers.Batch) value {

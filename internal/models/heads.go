@@ -2,6 +2,7 @@ package models
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/skiff/skiff/internal/models/layers"
@@ -26,7 +27,8 @@ const (
 // A head that served only in pre-training is left off, as AutoModel does: such a
 // checkpoint is wanted for its states.
 var (
-	textHeads  = []string{noHead, "ForMaskedLM", "ForPreTraining", sequenceClassifier, tokenClassifier, answerFinder}
+	stateHeads = []string{noHead, "ForMaskedLM", "ForPreTraining"}
+	textHeads  = slices.Concat(stateHeads, []string{sequenceClassifier, tokenClassifier, answerFinder})
 	imageHeads = []string{noHead, imageClassifier}
 )
 

@@ -15,20 +15,24 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/models"
 	"github.com/skiff/skiff/internal/ops"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
+var encoderTypes = []string{"bert", "distilbert", "roberta"}
+
+const encoderSizes = `"vocab_size": 9, "hidden_size": 12, "intermediate_size": 7, "hidden_dim": 7,
+	"num_hidden_layers": 2, "num_attention_heads": 3, "max_position_embeddings": 80`
+
 // Packing is checked against the padded graph, which the peer tests hold to transformers.
 func TestPackedTextsMatchPaddedOnes(t *testing.T) {
-	const sizes = `"vocab_size": 9, "hidden_size": 12, "intermediate_size": 7, "hidden_dim": 7,
-		"num_hidden_layers": 2, "num_attention_heads": 3, "max_position_embeddings": 80`
 	// RoBERTa does not count the positions of the token 1.
 	texts := [][]int64{{0, 5, 1, 7, 2}, {3}, slices.Repeat([]int64{4, 8, 6}, 23), {1, 1, 2}}
-	for _, modelType := range []string{"bert", "distilbert", "roberta"} {
+	for _, modelType := range encoderTypes {
 		for _, class := range []string{"Model", "ForSequenceClassification", "ForQuestionAnswering"} {
-			config := fmt.Sprintf(`{"model_type": %q, "architectures": [%q], %s}`, modelType, class, sizes)
+			config := fmt.Sprintf(`{"model_type": %q, "architectures": [%q], %s}`, modelType, class, encoderSizes)
 			padded := models.Seeded(config)
 			together := run(t, padded.Variants[format.Packed], packed(texts...))
 			rest := maps.Clone(together)
@@ -45,6 +49,31 @@ func TestPackedTextsMatchPaddedOnes(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAMaskedLMOffersItsLogits(t *testing.T) {
+	for _, modelType := range encoderTypes {
+		config := fmt.Sprintf(`{"model_type": %q, "architectures": ["ForMaskedLM"], %s}`, modelType, encoderSizes)
+		model, text := models.Seeded(config), []int64{0, 5, 7, 2}
+		want := run(t, model.Variant(format.MaskedLM), tensors{"input_ids": tensor.Of(text, 1, 4)})["logits"]
+		got := run(t, model.Variant(format.PackedMaskedLM), packed(text))["logits"]
+		testenv.Near(t, modelType, tensor.Of(got, 4, 9), tensor.Of(want, 4, 9), 1e-5)
+	}
+}
+
+func TestAMaskedLMWithoutItsHeadHasNoLogits(t *testing.T) {
+	source, err := engine.FromPath(tiny.Critic().Folder(t, configured(`"architectures": ["BertForMaskedLM"]`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, err := engine.Load(source, parity.Config(t, device.CPU, 1), format.MaskedLM, format.Packed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	if model.Variant(format.MaskedLM) != nil || model.Variant(format.Packed) == nil {
+		t.Error("want the packed states, and no logits")
 	}
 }
 

@@ -26,13 +26,25 @@ func readRoberta(s settings, vocabulary int) roberta {
 }
 
 func (c roberta) forward(m module, b layers.WholeTexts, h head) {
-	states := c.encode(m, b, c.positions(m.In("embeddings"), b))
+	states := c.states(m, b)
 	if h.class != sequenceClassifier {
 		h.addTokenOutputs(m, b, states)
 		return
 	}
 	classifier := m.In("classifier")
 	m.Output("logits", classifier.In("out_proj").Linear(pool(classifier, b, states), h.labels))
+}
+
+func (c roberta) predictor() predictor {
+	return predictor{
+		dense: "lm_head.dense", norm: "lm_head.layer_norm",
+		decoder: "lm_head.decoder", biasOwner: "lm_head", embeddings: "embeddings.word_embeddings",
+		vocabulary: c.Vocabulary, width: c.Width, activation: activations["gelu"], epsilon: c.Epsilon,
+	}
+}
+
+func (c roberta) states(m module, b layers.WholeTexts) value {
+	return c.encode(m, b, c.positions(m.In("embeddings"), b))
 }
 
 // positions are fairseq's: padding stands at the position that is its id, and the other tokens count on from there.

@@ -10,6 +10,14 @@ func (m Module) LayerNorm(x Value, epsilon float64) Value {
 	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, x, m.Weight("weight", Width(x)), m.Weight("bias", Width(x)))
 }
 
+// Normalize is PyTorch's LayerNorm over the last axis, with a bias or without.
+func (m Module) Normalize(x Value, epsilon float64, biased bool) Value {
+	if biased {
+		return m.LayerNorm(x, epsilon)
+	}
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, x, m.Weight("weight", Width(x)))
+}
+
 // RMSNorm is PyTorch's RMSNorm over the last axis.
 func (m Module) RMSNorm(x Value, epsilon float64) Value {
 	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Weight("weight", Width(x)))

@@ -53,27 +53,27 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 			return m, err
 		}
 	}
-	path, err := site.Model(ctx)
+	source, err := site.Source(ctx)
 	if err != nil {
 		return m, err
 	}
-	err = m.loadTask(ctx, model, path, settings, options)
+	err = m.loadTask(ctx, model, source, settings, options)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
 		m.unfit = err
 		err = nil
 	}
 	if m.Network == nil && err == nil {
-		m.Network, err = skiff.Load(path, settings.Model...)
+		m.Network, err = site.Load(ctx, settings.Model)
 	}
 	return m, err
 }
 
 // loadTask chooses by the model's ports, which it can see without reading the weights.
 func (m *Model) loadTask(
-	ctx context.Context, model, path string, settings locate.Settings, options []task.Option,
+	ctx context.Context, model string, source *engine.Source, settings locate.Settings, options []task.Option,
 ) error {
 	config, _ := engine.Configure(settings.Model) // checked already
-	described, err := describe.Inspect(path, config, false)
+	described, err := describe.InspectSource(source, config, false)
 	find := func(ports []describe.Port, name string) int {
 		return slices.IndexFunc(ports, func(p describe.Port) bool { return p.Name == name })
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/skiff/skiff/internal/locate"
 )
 
 const charactersKey = "PostProcess.character_dict"
@@ -13,8 +15,8 @@ const charactersKey = "PostProcess.character_dict"
 var blankNames = []string{"blank", "<blank>", "[blank]", "<blk>"}
 
 // findClasses returns what each of a recogniser's outputs stands for.
-func findClasses(n *imageNetwork, path string, outputs int) ([]string, error) {
-	characters, source, err := findCharacters(n, path, outputs)
+func findClasses(n *imageNetwork, list locate.File, outputs int) ([]string, error) {
+	characters, source, err := findCharacters(n, list, outputs)
 	if err != nil {
 		return nil, err
 	}
@@ -31,20 +33,20 @@ func listFits(characters []string, outputs int) bool {
 	return len(characters) == outputs-2 || len(characters) == outputs-1
 }
 
-func findCharacters(n *imageNetwork, path string, outputs int) (characters []string, source string, err error) {
-	extension := strings.ToLower(filepath.Ext(path))
+func findCharacters(n *imageNetwork, list locate.File, outputs int) (characters []string, source string, err error) {
+	extension := strings.ToLower(filepath.Ext(list.Path))
 	metadata := n.model.Metadata()["character"]
 	switch {
 	case extension == ".yml" || extension == ".yaml":
-		settings, err := readSettings(path)
-		return settings[charactersKey], path, err
-	case path != "":
-		text, err := readText(path)
+		settings, err := readSettings(list)
+		return settings[charactersKey], list.Path, err
+	case list.Path != "":
+		text, err := readText(list)
 		if err != nil {
-			return nil, path, err
+			return nil, list.Path, err
 		}
-		characters, err = parseCharacters(text, path, outputs)
-		return characters, path, err
+		characters, err = parseCharacters(text, list.Path, outputs)
+		return characters, list.Path, err
 	case metadata != "":
 		return splitLines(metadata), "its metadata", nil
 	case n.settings[charactersKey] != nil:

@@ -45,7 +45,7 @@ func loadEncoder(
 	findOutput func(*encoder) error,
 ) (_ *encoder, err error) {
 	if source == nil {
-		source, err = openModel(ctx, site)
+		source, err = site.Source(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -65,14 +65,6 @@ func loadEncoder(
 		return nil, errors.Join(err, model.Close())
 	}
 	return e, nil
-}
-
-func openModel(ctx context.Context, site *locate.Site) (*engine.Source, error) {
-	path, err := site.Model(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return engine.FromPath(path)
 }
 
 func (e *encoder) findInputs() error {

@@ -45,11 +45,7 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	if files.err != nil {
 		return nil, files.err
 	}
-	path, err := site.Model(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c.model, err = skiff.Load(path, o.Model...)
+	c.model, err = site.Load(ctx, o.Model)
 	if err != nil {
 		return nil, err
 	}

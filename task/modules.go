@@ -84,7 +84,7 @@ func (s *settingsReader) refuseChatTemplate() {
 		Template any `json:"chat_template"`
 	}
 	s.read("tokenizer_config.json", &config, false)
-	if config.Template != nil || s.find("chat_template.jinja", false) != "" {
+	if config.Template != nil || s.find("chat_template.jinja", false) != nil {
 		s.refusef("a chat_template is not supported in a model that embeds or reranks and has no modules.json")
 	}
 }

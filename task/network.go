@@ -50,18 +50,14 @@ func loadImageNetwork(
 		return failed(err)
 	}
 	n := &imageNetwork{name: name, role: role}
-	path, err := site.Companion(ctx, settingsFile)
+	file, err := site.Companion(ctx, settingsFile)
 	if err == nil {
-		n.settings, err = readSettings(path)
+		n.settings, err = readSettings(file)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return failed(err)
 	}
-	path, err = site.Model(ctx)
-	if err != nil {
-		return failed(err)
-	}
-	n.model, err = skiff.Load(path, options...)
+	n.model, err = site.Load(ctx, options)
 	if err != nil {
 		return failed(err)
 	}

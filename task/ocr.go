@@ -100,7 +100,7 @@ func (r *OCR) loadAll(ctx context.Context, o *locate.Settings, models OCRModels,
 	if err != nil {
 		return err
 	}
-	r.recognizer, err = newRecognizer(ctx, network, models.Characters)
+	r.recognizer, err = newRecognizer(ctx, network, locate.File{FS: o.FS, Path: models.Characters})
 	if err != nil {
 		return network.blame(err)
 	}

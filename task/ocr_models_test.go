@@ -19,6 +19,7 @@ import (
 	"golang.org/x/image/math/f64"
 	"golang.org/x/image/math/fixed"
 
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
@@ -82,7 +83,8 @@ func TestOCRWithPPOCRv4(t *testing.T) {
 }
 
 func TestSettingsOfTheDefaultRecognizer(t *testing.T) {
-	s, err := readSettings(filepath.Join(testenv.Shared(t), "paddle/PP-OCRv5_mobile_rec_program_only", settingsFile))
+	path := filepath.Join(testenv.Shared(t), "paddle/PP-OCRv5_mobile_rec_program_only", settingsFile)
+	s, err := readSettings(locate.File{Path: path})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/testing/ocrtest"
 )
 
@@ -207,7 +208,7 @@ PostProcess:
   - "\U0001F504"
   thresh: 0.2
 `, "cut.yml": "a:\n- 'b\n"}))
-	s, err := readSettings("inference.yml")
+	s, err := readSettings(locate.File{Path: "inference.yml"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,7 +225,7 @@ PostProcess:
 	if err != nil || got.Offset != [3]float32{-1, -0.5, 0} || got.Scale != [3]float32{2. / 255, 2. / 255, 1. / 255} {
 		t.Errorf("got %v and %v", got, err)
 	}
-	if _, err := readSettings("cut.yml"); err == nil || !strings.Contains(err.Error(), "line 2") {
+	if _, err := readSettings(locate.File{Path: "cut.yml"}); err == nil || !strings.Contains(err.Error(), "line 2") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/media/textline"
 )
 
@@ -36,7 +37,7 @@ type reading struct {
 	confidence float64
 }
 
-func newRecognizer(ctx context.Context, n *imageNetwork, charactersPath string) (*recognizer, error) {
+func newRecognizer(ctx context.Context, n *imageNetwork, characters locate.File) (*recognizer, error) {
 	shape, err := n.settings.numbers("RecResizeImg.image_shape", largestFixedSide, 3, lineHeight, narrowestLine)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func newRecognizer(ctx context.Context, n *imageNetwork, charactersPath string) 
 	if !(math.Abs(sum-1) < 0.05) {
 		return nil, errors.New("its outputs are not probabilities: export it with its softmax")
 	}
-	classes, err := findClasses(n, charactersPath, count)
+	classes, err := findClasses(n, characters, count)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/media/textline"
 )
 
@@ -32,8 +32,8 @@ const (
 type inferenceSettings map[string][]string
 
 // readText returns a small text file in UTF-8.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
+func readText(path locate.File) (string, error) {
+	file, err := path.Open()
 	if err != nil {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func readText(path string) (string, error) {
 }
 
 // readLines returns the lines of a small text file.
-func readLines(path string) ([]string, error) {
+func readLines(path locate.File) ([]string, error) {
 	text, err := readText(path)
 	return splitLines(text), err
 }
@@ -64,7 +64,7 @@ func splitLines(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
-func readSettings(path string) (inferenceSettings, error) {
+func readSettings(path locate.File) (inferenceSettings, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, err

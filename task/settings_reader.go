@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -48,27 +47,27 @@ func (s *settingsReader) refusef(format string, args ...any) {
 	s.failf("%w", err)
 }
 
-// find returns the local path of a file, or "" if there is none or reading has failed.
-func (s *settingsReader) find(file string, required bool) string {
+// find returns a file, or nil if there is none or reading has failed.
+func (s *settingsReader) find(file string, required bool) *locate.File {
 	if s.err != nil {
-		return ""
+		return nil
 	}
 	local, err := s.site.Companion(s.ctx, file)
 	if err == nil {
-		return local
+		return &local
 	}
 	if required || !errors.Is(err, fs.ErrNotExist) {
 		s.err = err
 	}
-	return ""
+	return nil
 }
 
 func (s *settingsReader) read(file string, into any, required bool) {
 	local := s.find(file, required)
-	if local == "" {
+	if local == nil {
 		return
 	}
-	if err := readJSON(local, into); err != nil {
+	if err := readJSON(*local, into); err != nil {
 		s.failf("%s: %w", file, err)
 	}
 }
@@ -84,8 +83,8 @@ func (s *settingsReader) refuseAdapter() {
 	}
 }
 
-func readJSON(path string, into any) error {
-	file, err := os.Open(path)
+func readJSON(local locate.File, into any) error {
+	file, err := local.Open()
 	if err != nil {
 		return err
 	}

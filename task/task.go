@@ -3,10 +3,13 @@
 //
 // A model's name is a folder, a model's file with its other files beside it, or
 // hf:ORG/NAME[@REVISION][/FILE or :QUANT] for one that package hub fetches. A GGUF
-// file holds its own tokenizer and settings, and nothing beside it is read.
+// file holds its own tokenizer and settings, and nothing beside it is read. With [WithFS],
+// the name is a path in a file system such as an [embed.FS].
 package task
 
 import (
+	"io/fs"
+
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/locate"
@@ -19,6 +22,10 @@ type Option func(*locate.Settings)
 func WithModelOptions(options ...skiff.Option) Option {
 	return func(o *locate.Settings) { o.Model = append(o.Model, options...) }
 }
+
+// WithFS reads the model and all its other files from fsys, so that go:embed can put them in the
+// program. A model's name is then a folder or a file there, or "." for its root, and nothing is downloaded.
+func WithFS(fsys fs.FS) Option { return func(o *locate.Settings) { o.FS = fsys } }
 
 // WithHub fetches the model with client, and not one set up by the environment.
 func WithHub(client *hub.Client) Option { return func(o *locate.Settings) { o.Client = client } }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -26,7 +27,7 @@ func loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer
 
 func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer, error) {
 	files := &settingsReader{ctx: ctx, site: site}
-	path, missing := site.Companion(ctx, "tokenizer.json")
+	file, missing := site.Companion(ctx, "tokenizer.json")
 	if errors.Is(missing, fs.ErrNotExist) {
 		return t.loadWordPiece(files, missing)
 	}
@@ -37,7 +38,26 @@ func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*to
 	if files.err != nil {
 		return nil, files.err
 	}
-	return settings.Load(path)
+	data, err := readTokenizerFile(file)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := settings.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return loaded, nil
+}
+
+// readTokenizerFile stops just past the size that package tokenizer refuses.
+func readTokenizerFile(file locate.File) ([]byte, error) {
+	const largest = 256 << 20
+	opened, err := file.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	return io.ReadAll(io.LimitReader(opened, largest+1))
 }
 
 // tokenizerSettings also returns the name of the class: the one stated, or else usualClass.
@@ -69,10 +89,10 @@ func (t textSettings) tokenizerSettings(files *settingsReader, usualClass string
 // loadWordPiece is for a BERT that was saved before there was a tokenizer.json.
 func (t textSettings) loadWordPiece(files *settingsReader, missing error) (*tokenizer.Tokenizer, error) {
 	path := files.find("vocab.txt", false)
-	if path == "" {
+	if path == nil {
 		return nil, cmp.Or(files.err, fmt.Errorf("%s needs a tokenizer.json with it: %w", files.site, missing))
 	}
-	words, err := readLines(path)
+	words, err := readLines(*path)
 	if err != nil {
 		return nil, err
 	}

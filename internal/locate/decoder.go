@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -21,14 +20,14 @@ import (
 // Decoder is Model for a language model: its checkpoint or else its GGUF file, whatever exports
 // lie beside them. It downloads no weights of a model that cannot generate text.
 func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
-	namesFile := s.name != s.dir && (s.client == nil || s.ref.File != "" || s.ref.Quant != "")
+	namesFile := s.namesFile()
 	if namesFile {
 		if source, err := s.ggufDecoder(ctx, s.ggufFile); source != nil || err != nil {
 			return source, err
 		}
 	}
 	local, refused := s.checkpointDecoder(ctx)
-	lacksCheckpoint := refused != nil || !hasWeights(filepath.Dir(local))
+	lacksCheckpoint := refused != nil || !hasWeights(s.local(local).parent())
 	if !namesFile && lacksCheckpoint && !errors.Is(refused, hub.ErrNotCached) {
 		if source, err := s.ggufDecoder(ctx, s.anyGGUFFile); source != nil || err != nil {
 			return source, err
@@ -37,12 +36,12 @@ func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
 	if refused != nil {
 		return nil, refused
 	}
-	return engine.FromPath(local)
+	return s.local(local).source()
 }
 
-func hasWeights(dir string) bool {
+func hasWeights(dir File) bool {
 	return slices.ContainsFunc([]string{checkpoint.Weights, checkpoint.Index}, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
+		_, err := fs.Lstat(dir.contents(), name)
 		return err == nil
 	})
 }
@@ -59,7 +58,7 @@ func (s *Site) ggufDecoder(ctx context.Context, find func(context.Context) (stri
 // anyGGUFFile is ggufFile for a folder or a repository, whatever other formats it has.
 func (s *Site) anyGGUFFile(ctx context.Context) (string, error) {
 	if s.client == nil {
-		files, _ := fs.Glob(os.DirFS(s.dir), engine.GGUFPattern) // the pattern is sound
+		files, _ := fs.Glob(s.dir.contents(), engine.GGUFPattern) // the pattern is sound
 		if found := gguf.Models(files); len(found) > 0 {
 			return s.onlyGGUF(ctx, found)
 		}
@@ -81,7 +80,7 @@ func (s *Site) anyGGUFFile(ctx context.Context) (string, error) {
 // checkpointDecoder returns the path of one of the checkpoint's files.
 func (s *Site) checkpointDecoder(ctx context.Context) (string, error) {
 	file := cmp.Or(s.ref.File, checkpoint.Config)
-	if s.client == nil && s.name != s.dir {
+	if s.client == nil && s.namesFile() {
 		file = filepath.Base(s.name)
 	}
 	const need = "generating needs a checkpoint, which is a " + checkpoint.Config + " and safetensors, or a GGUF file"
@@ -95,7 +94,7 @@ func (s *Site) checkpointDecoder(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	folder := os.DirFS(filepath.Dir(local))
+	folder := local.parent().contents()
 	config, err := checkpoint.ReadJSON(format.InFS(folder), checkpoint.Config)
 	if err == nil {
 		err = models.CheckDecoder(config)
@@ -104,7 +103,7 @@ func (s *Site) checkpointDecoder(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, err)
 	}
 	if s.client == nil {
-		return filepath.Join(s.dir, file), nil
+		return s.dir.join(file).Path, nil
 	}
 	return s.fetchCheckpoint(ctx, file)
 }

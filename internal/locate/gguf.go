@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
-	"path/filepath"
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/gguf"
@@ -33,11 +31,11 @@ func isGGUF(file string) bool { return path.Ext(file) == gguf.Extension }
 // ggufFile returns the path of the site's model, on disk or in its repository, or "" if that is not GGUF.
 func (s *Site) ggufFile(ctx context.Context) (file string, err error) {
 	switch {
-	case s.client == nil && s.name == s.dir:
-		if found, _ := engine.CandidatesIn(os.DirFS(s.dir)); len(found) > 0 && isGGUF(found[0]) {
+	case s.client == nil && !s.namesFile():
+		if found, _ := engine.CandidatesIn(s.dir.contents()); len(found) > 0 && isGGUF(found[0]) {
 			return s.onlyGGUF(ctx, found)
 		}
-	case s.client == nil && startsAsGGUF(s.name):
+	case s.client == nil && startsAsGGUF(s.named):
 		return s.name, nil
 	case s.client == nil:
 		file = s.name
@@ -62,17 +60,17 @@ func (s *Site) ggufFile(ctx context.Context) (file string, err error) {
 func (s *Site) onlyGGUF(ctx context.Context, found []string) (string, error) {
 	err := engine.CheckOne(s.name, found)
 	if err == nil && s.snapshot != nil {
-		err = s.snapshot.checkChoice(ctx, s.dir)
+		err = s.snapshot.checkChoice(ctx, s.dir.Path)
 	}
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(s.dir, found[0]), nil
+	return s.dir.join(found[0]).Path, nil
 }
 
 // startsAsGGUF knows a file with any name, as those in Ollama's store have.
-func startsAsGGUF(file string) bool {
-	source, err := engine.FromPath(file)
+func startsAsGGUF(file File) bool {
+	source, err := file.source()
 	return err == nil && source.IsGGUF()
 }
 
@@ -84,7 +82,7 @@ func (s *Site) openGGUF(ctx context.Context, file string, check headerCheck) (_ 
 			return nil, err
 		}
 	}
-	source, err := engine.FromPath(file)
+	source, err := s.local(file).source()
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
-// Package locate finds a model's files, whether its name is a path or starts
-// with hf:.
+// Package locate finds a model's files, whether its name is a path, on disk or in
+// an fs.FS, or starts with hf:.
 package locate
 
 import (
@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/hub"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/models"
@@ -26,23 +28,30 @@ type Finder struct {
 	Client *hub.Client
 	// Progress, if set, is told of the downloads of a client that is made here.
 	Progress func(hub.Progress)
+	// FS, if set, holds every model, in place of the disk and the hub.
+	FS fs.FS
 
 	made *hub.Client
 }
 
 // Site is where one model's files are.
 type Site struct {
-	name     string
-	client   *hub.Client // nil on disk
-	ref      hub.Ref
-	dir      string
-	snapshot *snapshot // set if dir is in the hub's cache
+	name      string
+	client    *hub.Client // nil unless the model is on the hub
+	ref       hub.Ref
+	named     File      // what the name stands for, unless the model is on the hub
+	dir       File      // named, or the folder that it is in
+	subfolder string    // see Within
+	snapshot  *snapshot // set if dir is in the hub's cache
 	// tokenizerErr is why a task would not download a GGUF model. A server must not then fetch it as a bare network.
 	tokenizerErr error
 }
 
 // Find returns the site of a file, a folder or hf:ORG/NAME[@REVISION][/FILE or :QUANT].
 func (f *Finder) Find(name string) (*Site, error) {
+	if f.FS != nil {
+		return f.inFS(name)
+	}
 	if !strings.HasPrefix(name, hub.Prefix) {
 		return f.onDisk(name)
 	}
@@ -73,21 +82,75 @@ func (f *Finder) onDisk(name string) (*Site, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
-	dir := name
-	if !info.IsDir() {
-		dir = filepath.Dir(name)
-	}
-	return &Site{name: name, dir: dir, snapshot: f.snapshotAt(dir)}, nil
+	site := localSite(File{Path: name}, info)
+	site.snapshot = f.snapshotAt(site.dir.Path)
+	return site, nil
 }
+
+func (f *Finder) inFS(name string) (*Site, error) {
+	named := File{f.FS, path.Clean(name)}
+	if strings.HasPrefix(name, hub.Prefix) || !fs.ValidPath(named.Path) {
+		return nil, fmt.Errorf(`%s is not a path within the fs.FS: name the model's folder there, or "." for its root`, name)
+	}
+	info, err := named.stat()
+	if err != nil {
+		return nil, fmt.Errorf("the fs.FS: %w", err)
+	}
+	return localSite(named, info), nil
+}
+
+func localSite(named File, info fs.FileInfo) *Site {
+	site := &Site{name: named.Path, named: named, dir: named}
+	if !info.IsDir() {
+		site.dir = named.parent()
+	}
+	return site
+}
+
+// namesFile reports whether the name chose one of the models that a folder or a repository may have.
+func (s *Site) namesFile() bool {
+	return s.named.Path != s.dir.Path || s.ref.File != "" || s.ref.Quant != ""
+}
+
+// Within returns the site of a network that lies in a subfolder, with its companions.
+// If the name chose a file, that remains the network.
+func (s *Site) Within(folder string) (*Site, error) {
+	if !filepath.IsLocal(path.Clean(folder)) {
+		return nil, fmt.Errorf("%s: the path %.80q leaves the model's folder", s, folder)
+	}
+	inner := *s
+	if folder = path.Join(s.subfolder, folder); folder != "." {
+		inner.subfolder = folder
+	}
+	return &inner, nil
+}
+
+// Source returns the model, having downloaded it if need be.
+func (s *Site) Source(ctx context.Context) (*engine.Source, error) {
+	local, err := s.Model(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.local(local).source()
+}
+
+// local returns the place of a path that one of the site's methods gave.
+func (s *Site) local(path string) File { return File{s.dir.FS, path} }
 
 // String returns the name that the site was found by.
 func (s *Site) String() string { return s.name }
 
 // Model returns a path that skiff.Load takes, having downloaded the model and
-// its external weights if need be.
+// its external weights if need be. Tasks use [Site.Source], since the path may be in an fs.FS.
 func (s *Site) Model(ctx context.Context) (string, error) {
-	if s.snapshot != nil && s.name == s.dir {
-		return s.name, s.snapshot.checkChoice(ctx, s.dir)
+	if s.subfolder != "" && !s.namesFile() {
+		if s.client == nil {
+			return s.dir.join(s.subfolder).Path, nil
+		}
+		return s.fetchCheckpoint(ctx, path.Join(s.subfolder, checkpoint.Config))
+	}
+	if s.snapshot != nil && !s.namesFile() {
+		return s.name, s.snapshot.checkChoice(ctx, s.dir.Path)
 	}
 	if s.client == nil {
 		return s.name, nil
@@ -143,42 +206,44 @@ func (s *Site) fetchPartner(ctx context.Context, file string) (bool, error) {
 	return false, nil
 }
 
-// Companion returns the local path of a file that goes with the model, such as
+// Companion returns a file that goes with the model, such as
 // its tokenizer. It looks beside the model, and then in the folder above if the
 // model's is called onnx or is within a repository. If there is no such file,
 // the error matches fs.ErrNotExist. That a cache lacks it is another error.
-func (s *Site) Companion(ctx context.Context, file string) (string, error) {
+func (s *Site) Companion(ctx context.Context, file string) (File, error) {
 	if !filepath.IsLocal(file) {
-		return "", fmt.Errorf("%s: the path %q leaves the model's folder", s, file)
+		return File{}, fmt.Errorf("%s: the path %q leaves the model's folder", s, file)
 	}
+	file = path.Join(s.subfolder, file)
 	if s.client != nil {
 		dir := path.Dir(s.ref.File)
 		local, err := s.client.File(ctx, s.ref.Repo, path.Join(dir, file))
 		if errors.Is(err, fs.ErrNotExist) && dir != "." {
-			return s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(dir), file))
+			local, err = s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(dir), file))
 		}
-		return local, err
+		return File{Path: local}, err
 	}
 	local, err := s.inFolder(ctx, s.dir, file)
-	if dir, _ := filepath.Abs(s.dir); errors.Is(err, fs.ErrNotExist) && filepath.Base(dir) == "onnx" {
-		return s.inFolder(ctx, filepath.Dir(dir), file)
+	if dir := s.dir.absolute(); errors.Is(err, fs.ErrNotExist) && filepath.Base(dir.Path) == "onnx" {
+		return s.inFolder(ctx, dir.parent(), file)
 	}
 	return local, err
 }
 
-func (s *Site) inFolder(ctx context.Context, dir, file string) (string, error) {
-	local := filepath.Join(dir, file)
-	info, err := os.Stat(local)
+func (s *Site) inFolder(ctx context.Context, dir File, file string) (File, error) {
+	local := dir.join(file)
+	info, err := local.stat()
 	switch {
 	case err == nil && !info.Mode().IsRegular(): // reading a pipe could wait for ever
-		return "", fmt.Errorf("%s is not a regular file", local)
+		return File{}, fmt.Errorf("%s is not a regular file", local)
 	case !errors.Is(err, fs.ErrNotExist):
 		return local, err
 	case s.snapshot != nil:
-		return s.snapshot.fetch(ctx, dir, file)
+		fetched, err := s.snapshot.fetch(ctx, dir.Path, file)
+		return File{Path: fetched}, err
 	}
-	if target, notLink := os.Readlink(local); notLink == nil {
-		return "", fmt.Errorf("%s is a link to %s, which is missing: copy the files, not the links", local, target)
+	if target, notLink := fs.ReadLink(dir.contents(), file); notLink == nil {
+		return File{}, fmt.Errorf("%s is a link to %s, which is missing: copy the files, not the links", local, target)
 	}
 	return local, err
 }

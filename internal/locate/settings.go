@@ -1,6 +1,8 @@
 package locate
 
 import (
+	"context"
+
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
 )
@@ -30,4 +32,16 @@ func With[Option ~func(*Settings)](model string, options []Option) (*Site, Setti
 	}
 	site, err := s.Find(model)
 	return site, s, err
+}
+
+// Load is skiff.Load for a site.
+func (s *Site) Load(ctx context.Context, options []skiff.Option) (*skiff.Model, error) {
+	local, err := s.Model(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.dir.FS != nil {
+		return skiff.LoadFS(s.dir.FS, local, options...)
+	}
+	return skiff.Load(local, options...)
 }

@@ -49,6 +49,11 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	return InspectSource(source, config, compile)
+}
+
+// InspectSource is Inspect for a model that has been found.
+func InspectSource(source *engine.Source, config exec.Config, compile bool) (*Model, error) {
 	imported, err := source.Import(config.Budget)
 	if err != nil {
 		return nil, err

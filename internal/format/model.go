@@ -48,6 +48,8 @@ const (
 	PackedMaskedLM = "packed masked LM"
 	// Decoder is a language model that continues texts from a KV cache.
 	Decoder = "decoder"
+	// SourceEncoder and BeamDecoder are the halves of an encoder-decoder that generates, over one KV cache.
+	SourceEncoder, BeamDecoder = "source encoder", "beam decoder"
 )
 
 // Variant returns one of Variants or of OnDemand, or nil if the model has none by that name.

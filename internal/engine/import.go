@@ -53,7 +53,7 @@ func readGGUF(s *Source, _ memory.Budget) (*format.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return models.ImportGGUF(header)
+	return models.ImportGGUF(header, s.Use)
 }
 
 // IsGGUF reports whether the model is in that format, whatever its name.
@@ -92,7 +92,7 @@ func (s *Source) openGGUF() (*gguf.Header, error) {
 func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }
 
 func readCheckpoint(s *Source, _ memory.Budget) (*format.Model, error) {
-	model, err := models.Import(s.base, s.folder)
+	model, err := models.Import(s.base, s.folder, s.Use)
 	return model, models.AdviseInFolder(err, filepath.Dir(s.name))
 }
 

@@ -15,6 +15,9 @@ import (
 
 // Source is a model's main file, and the folder that holds its others.
 type Source struct {
+	// Use chooses the head that importing gives a language model.
+	Use format.Use
+
 	name   string
 	base   string // the main file's name in folder
 	file   *format.File

@@ -36,6 +36,16 @@ type Model struct {
 	OnDemand map[string]func() *Model
 	// Context is the most positions that a language model takes, or 0.
 	Context int
+	// ShortContext, unless it is 0, is the length past which all of a text's tokens have other rotary positions.
+	ShortContext int
+}
+
+// Use is what a task wants of a language model, other than the logits of all tokens. Other models ignore it.
+type Use struct {
+	// States asks for those of the last layer.
+	States bool
+	// Tokens asks for the logits with which only these would follow each text.
+	Tokens []int64
 }
 
 // The variants that a model may have. Package layers describes their inputs.

@@ -51,6 +51,7 @@ func Load(source *engine.Source, config exec.Config) (_ *Decoder, err error) {
 	// Idle frames would keep the pool's old memory alive when it moves.
 	pages := newPool(config, g.Inputs[firstCacheInput:], plan.DropIdle)
 	d.scheduler = newScheduler(&network{plan: plan, vocabulary: d.vocabulary}, pages, d.context)
+	d.scheduler.shortContext = imported.ShortContext
 	return d, nil
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // firstCacheInput follows the tokens and the lists that [layers.Cached] describes.
-const firstCacheInput = 7
+const firstCacheInput = 8
 
 // A feed is what one text has in a pass: some of its pending tokens, and after the last of those perhaps a draft.
 type feed struct {
@@ -70,7 +70,7 @@ func describe(in []graph.Array, feeds []feed) int {
 	for _, f := range feeds {
 		most = max(most, len(f.lease.pages))
 	}
-	var ids, positions, slots, wanted []int64
+	var ids, positions, slots, long, wanted []int64
 	offsets, keyOffsets := []int64{0}, []int64{0}
 	table := make([]int64, len(feeds)*most)
 	for i, f := range feeds {
@@ -80,7 +80,8 @@ func describe(in []graph.Array, feeds []feed) int {
 		}
 		position := int64(f.lease.length)
 		for _, id := range slices.Concat(f.tokens, f.draft) {
-			ids = append(ids, id)
+			ids = append(ids, unmarked(id))
+			long = append(long, f.longFlag())
 			positions = append(positions, position)
 			slots = append(slots, pages[position/ops.PageLength]*ops.PageLength+position%ops.PageLength)
 			position++
@@ -91,7 +92,7 @@ func describe(in []graph.Array, feeds []feed) int {
 		offsets = append(offsets, int64(len(ids)))
 		keyOffsets = append(keyOffsets, keyOffsets[i]+position)
 	}
-	for i, list := range [...][]int64{ids, positions, offsets, wanted, slots, keyOffsets} {
+	for i, list := range [...][]int64{ids, positions, offsets, wanted, slots, keyOffsets, long} {
 		in[i] = *graph.ArrayOf(list, len(list))
 	}
 	in[firstCacheInput-1] = *graph.ArrayOf(table, len(feeds), most)

@@ -35,6 +35,7 @@ func (s *scheduler) plan() (feeds []feed) {
 func (s *scheduler) admit() (ready []*text) {
 	isFull := false // so that a new text waits for those before it
 	for i, t := range s.texts {
+		s.markIfLong(t)
 		hadPages := t.lease.pages != nil
 		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !t.isUnderWay() {
 			continue
@@ -120,7 +121,7 @@ func (s *scheduler) addDrafts(feeds []feed) {
 		if f.NoDrafts || s.pace.limit > 0 {
 			continue
 		}
-		room := min(len(f.lease.pages)*ops.PageLength, s.longest()-1) - len(f.ids)
+		room := min(len(f.lease.pages)*ops.PageLength, s.longest()-1, s.sameUpTo(f.text)) - len(f.ids)
 		f.draft = f.drafter.guess(f.ids, max(min(rows-1, room), 0))
 	}
 }

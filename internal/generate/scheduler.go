@@ -34,6 +34,9 @@ type scheduler struct {
 	isRetrying atomic.Bool
 
 	context int
+	// shortContext is the model's, or 0.
+	shortContext int
+
 	stalls  int // since the last pass
 	network *network
 	cache   *cache

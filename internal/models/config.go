@@ -31,6 +31,9 @@ func parseSettings(data []byte) settings {
 
 func (s settings) has(key string) bool { return s[key] != nil && string(s[key]) != "null" }
 
+// isNull is for the few settings to which null gives another value than their default.
+func (s settings) isNull(key string) bool { return string(s[key]) == "null" }
+
 // read fills a typed config, which holds its defaults, with the settings that its fields' tags name:
 //
 //	Width   int  `setting:"hidden_size"`         a size, of at least 1
@@ -142,8 +145,11 @@ func (s settings) requireFullAttention(context int, windows ...string) {
 	if !lookUp(s, "is_causal", true) {
 		s.refuse("is_causal")
 	}
+	if lookUp(s, "use_sliding_window", false) {
+		s.refuse("use_sliding_window")
+	}
 	for _, kind := range lookUp[[]string](s, "layer_types", nil) {
-		if kind != "full_attention" {
+		if kind != fullAttention {
 			s.refuse("layer_types")
 		}
 	}

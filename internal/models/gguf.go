@@ -15,7 +15,7 @@ import (
 
 // ImportGGUF builds the model of a header that [gguf.Open] gave. It presents the metadata as a checkpoint's
 // settings and the tensors as its weights, so that the architecture's own file serves both.
-func ImportGGUF(header *gguf.Header) (_ *format.Model, err error) {
+func ImportGGUF(header *gguf.Header, use format.Use) (_ *format.Model, err error) {
 	defer graph.Catch(&err)
 	file := newGGUFModel(header)
 	file.check()
@@ -23,6 +23,10 @@ func ImportGGUF(header *gguf.Header) (_ *format.Model, err error) {
 		graph.Failf("the file has no tensors: it may be a vocabulary alone")
 	}
 	s, h := file.settings()
+	h = h.usedFor(use, architectures[file.modelType])
+	if h.class == noHead {
+		file.used["output.weight"] = true // the states come before it
+	}
 	weights := newGGUFWeights(file)
 	name := fmt.Sprintf("GGUF %d, %s", header.Version, header.Metadata.Architecture())
 	model := architectures[file.modelType].build(s, h, func(forward func(module)) *format.Model {

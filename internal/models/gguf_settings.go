@@ -155,7 +155,6 @@ func (m *ggufModel) head() head {
 	a := architectures[m.modelType]
 	switch {
 	case a.generates && m.pools():
-		m.used["output.weight"] = true // the states come before it
 		return head{class: noHead}
 	case !m.has("cls.output.weight"):
 		return head{class: a.heads[0]}

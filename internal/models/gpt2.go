@@ -41,10 +41,17 @@ type gpt2 struct {
 func (c gpt2) context() int { return c.Context }
 
 func (c gpt2) forward(m module, b layers.Batch) value {
-	vocabulary := layers.NewVocabulary(m.In("wte"), m.In("lm_head"), c.Vocabulary, c.Width, c.Tied)
-	x := m.Add(vocabulary.Embed(b.IDs()), m.In("wpe").Embedding(b.Positions(), c.Context, c.Width))
+	return c.vocabulary(m).Logits(c.states(m, b))
+}
+
+func (c gpt2) states(m module, b layers.Batch) value {
+	x := m.Add(c.vocabulary(m).Embed(b.IDs()), m.In("wpe").Embedding(b.Positions(), c.Context, c.Width))
 	x = decoderLayers(m.In("h"), b, x, c.Layers, c)
-	return vocabulary.Logits(m.In("ln_f").LayerNorm(x, c.Epsilon))
+	return m.In("ln_f").LayerNorm(x, c.Epsilon)
+}
+
+func (c gpt2) vocabulary(m module) layers.Vocabulary {
+	return layers.NewVocabulary(m.In("wte"), m.In("lm_head"), c.Vocabulary, c.Width, c.Tied)
 }
 
 func (c gpt2) attention(layer module, b layers.Batch, x value, index int) value {

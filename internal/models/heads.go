@@ -14,6 +14,10 @@ type head struct {
 	// class is the end of the name of transformers' class for it.
 	class  string
 	labels int // that a classifier tells apart
+	// tokens are those whose logits a tokenScorer gives.
+	tokens []int64
+	// projections follow the states of a decoder whose GGUF file has sentence-transformers' Dense modules.
+	projections []layers.Projection
 }
 
 const (

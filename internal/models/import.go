@@ -15,11 +15,11 @@ import (
 )
 
 // Import reads the checkpoint in folder, given a file of which [checkpoint.Is] holds.
-func Import(name string, folder *format.Folder) (_ *format.Model, err error) {
+func Import(name string, folder *format.Folder, use format.Use) (_ *format.Model, err error) {
 	defer graph.Catch(&err)
 	config, err := checkpoint.ReadConfig(folder)
 	graph.Check(err)
-	return build(parseSettings(config), func(base string) layers.Weights {
+	return build(parseSettings(config), use, func(base string) layers.Weights {
 		return checkpoint.OpenTensors(folder, name, base)
 	}), nil
 }
@@ -27,7 +27,7 @@ func Import(name string, folder *format.Folder) (_ *format.Model, err error) {
 // Check returns the error that Import would for a config, whatever the weights.
 func Check(config []byte) (err error) {
 	defer graph.Catch(&err)
-	build(parseSettings(config), func(string) layers.Weights { return imagined{} })
+	build(parseSettings(config), format.Use{}, func(string) layers.Weights { return imagined{} })
 	return nil
 }
 
@@ -44,9 +44,9 @@ func CheckDecoder(config []byte) (err error) {
 
 func modelTypes() []string { return slices.Sorted(maps.Keys(architectures)) }
 
-func build(s settings, open func(base string) layers.Weights) *format.Model {
+func build(s settings, use format.Use, open func(base string) layers.Weights) *format.Model {
 	a := s.architecture()
-	h := s.head(a.heads)
+	h := s.head(a.heads).usedFor(use, a)
 	weights := open(a.base)
 	return a.build(s, h, func(forward func(module)) *format.Model {
 		return layers.Build("checkpoint, "+s.modelType(), weights, forward)
@@ -76,7 +76,8 @@ func (s settings) architecture() architecture {
 // others, but not their arithmetic or where their weights are, or else "".
 func (s settings) foreignSetting() string {
 	for _, key := range []string{"quantization_config", "auto_map", "per_layer_config"} {
-		if s.has(key) {
+		// Phi-3's code became transformers' own, and its configs still point to the first copy.
+		if s.has(key) && (key != "auto_map" || s.modelType() != "phi3") {
 			return key
 		}
 	}

@@ -58,37 +58,18 @@ func addEncoder[E encoder](modelType, base string, configure func(settings) E) {
 // A decoder gives the logits of the tokens that could follow.
 type decoder interface {
 	forward(m module, b layers.Batch) (logits value)
+	// states returns what the logits are made of. Embedders and classifiers take those.
+	states(m module, b layers.Batch) value
 	// context returns the most positions that it takes.
 	context() int
 }
 
 func addDecoder[D decoder](modelType, base, class string, configure func(settings) D) {
 	build := func(s settings, h head, graph graphBuilder) *format.Model {
-		d := configure(s)
-		if h.class == noHead {
-			return buildStates(s, d, graph)
-		}
-		model := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewPadded(m))) })
-		cached := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewCached(m))) })
-		model.Variants = map[string]*format.Model{format.Decoder: cached}
-		model.Context = d.context()
-		return model
+		return buildDecoder(s, configure(s), h, graph)
 	}
-	add(modelType, architecture{base: base, heads: []string{class}, generates: true, build: build})
-}
-
-// buildStates gives the model of a decoder that embeds texts, which has no logits.
-func buildStates(s settings, d decoder, graph graphBuilder) *format.Model {
-	embedder, ok := d.(interface {
-		states(m module, b layers.Batch) value
-	})
-	if !ok {
-		s.refusef("a %s that embeds texts is not supported", s.modelType())
-	}
-	model := graph(func(m module) { m.Output("last_hidden_state", embedder.states(m, layers.NewPadded(m))) })
-	packed := graph(func(m module) { m.Output("last_hidden_state", embedder.states(m, layers.NewPacked(m))) })
-	model.Variants = map[string]*format.Model{format.Packed: packed}
-	return model
+	heads := []string{class, noHead, sequenceClassifier}
+	add(modelType, architecture{base: base, heads: heads, generates: true, build: build})
 }
 
 // A vision model gives the states of images, or what a head makes of them.

@@ -28,7 +28,15 @@ func readQwen(s settings, depth int) llama {
 	c.Depth = depth
 	c = c.read(s)
 	c.MLPBias = false
-	// Its sliding_window counts only with use_sliding_window.
-	s.requireFullAttention(c.Context, "attention_chunk_size")
+	fullLayers := lookUp(s, "max_window_layers", 28)
+	c.windows = s.layerWindows(c.Layers, qwenWindow(s), func(i int) bool { return i >= fullLayers })
 	return c
+}
+
+// qwenWindow returns the sliding_window, which counts only with use_sliding_window.
+func qwenWindow(s settings) int {
+	if !lookUp(s, "use_sliding_window", false) {
+		return 0
+	}
+	return s.slidingWindow(4096)
 }

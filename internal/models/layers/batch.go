@@ -16,6 +16,8 @@ type Batch interface {
 	TypeIDs() Value
 	// Positions returns a list that broadcasts to the tokens: the position of each in its text.
 	Positions() Value
+	// InLongerText returns booleans that broadcast to the tokens: whether each one's text has more than some length.
+	InLongerText(m Module, length int) Value
 	// Attend gives each query's weighted values. It takes heads, and joins them again.
 	Attend(m Module, a Attention, q, k, v Value) Value
 	// Wanted drops the states that no output needs. It is for when no layer is left to attend to them.
@@ -27,6 +29,8 @@ type WholeTexts interface {
 	Batch
 	// First returns the state of each text's first token, which stands for them all.
 	First(m Module, x Value) Value
+	// Last returns the state of each text's last token whose id is not that of the padding, or else of its first.
+	Last(m Module, x Value, padding int) Value
 	// RunningSums adds up a number for each token, from the start of its text to the token itself.
 	RunningSums(m Module, x Value) Value
 }

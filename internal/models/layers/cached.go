@@ -14,13 +14,14 @@ import (
 //	wanted       int64 [rows]: the tokens whose logits are wanted
 //	slots        int64 [tokens]: where each token's keys and values are to be written
 //	key_offsets  int64 [texts+1]: the running sum of the texts' lengths, new tokens included
+//	long         int64 [tokens]: 1 where the token's whole text is past the model's short context, and otherwise 0
 //	pages        int64 [texts, most]: the pages of each text, in order
 //
 // The pages of keys and of values follow, for each attention in turn. Each of those is an
 // output too, in the same order, which a run is to write in place. The last output is the model's.
 type Cached struct {
 	Packed
-	wanted, slots, keyOffsets, pages Value
+	wanted, slots, keyOffsets, long, pages Value
 }
 
 // NewCached adds the inputs up to the page table.
@@ -29,6 +30,7 @@ func NewCached(m Module) Cached {
 	b.wanted = m.Input("wanted", tensor.Int64, graph.Named("rows"))
 	b.slots = m.Input("slots", tensor.Int64, graph.Named("tokens"))
 	b.keyOffsets = m.Input("key_offsets", tensor.Int64, graph.Named("offsets"))
+	b.long = m.Input("long", tensor.Int64, graph.Named("tokens"))
 	b.pages = m.Input("pages", tensor.Int64, graph.Named("texts"), graph.Named("most"))
 	return b
 }

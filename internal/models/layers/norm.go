@@ -23,6 +23,12 @@ func (m Module) RMSNorm(x Value, epsilon float64) Value {
 	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Weight("weight", Width(x)))
 }
 
+// CentredRMSNorm is RMSNorm with 1 added to its weights, which then start at 0.
+func (m Module) CentredRMSNorm(x Value, epsilon float64) Value {
+	weight := m.Weight("weight", Width(x))
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Add(weight, ops.Like(weight, 1)))
+}
+
 // BatchNorm is PyTorch's BatchNorm2d after training, for channels last.
 func (m Module) BatchNorm(x Value, epsilon float64) Value {
 	width := Width(x)

@@ -25,3 +25,17 @@ func (m Module) Rotate(heads Value, r Rotation) Value {
 	parts := m.Split(heads, turning, Width(heads)-turning)
 	return m.Concat(-1, m.Op(ops.Rotary{}, parts[0], r.cos, r.sin), parts[1])
 }
+
+// Amplified returns the rotation that also multiplies what it turns.
+func (r Rotation) Amplified(m Module, by float64) Rotation {
+	if by == 1 {
+		return r
+	}
+	return Rotation{cos: m.Scale(r.cos, by), sin: m.Scale(r.sin, by)}
+}
+
+// ChooseRotation gives one rotation to the tokens of which a condition holds, and another to the rest.
+func (m Module) ChooseRotation(condition Value, yes, no Rotation) Rotation {
+	forEachPoint := m.Unsqueeze(condition, condition.Rank(), condition.Rank()+1)
+	return Rotation{cos: m.Where(forEachPoint, yes.cos, no.cos), sin: m.Where(forEachPoint, yes.sin, no.sin)}
+}

@@ -116,9 +116,9 @@ func TestNewGeneratorRefusals(t *testing.T) {
 	type settings = decodertest.Settings
 	for want, config := range map[string]settings{
 		`"bert" is not one of those that generate`: {"model_type": "bert"},
-		`rope_scaling has the rope_type "yarn"`:    {"rope_scaling": settings{"type": "yarn", "factor": 4}},
+		`rope_scaling has the rope_type "dynamic"`: {"rope_scaling": settings{"type": "dynamic", "factor": 4}},
 		`has the rope_type "dynamic"`:              {"rope_parameters": settings{"rope_type": "dynamic"}},
-		"use_sliding_window":                       {"model_type": "qwen2", "use_sliding_window": true},
+		"use_sliding_window":                       {"use_sliding_window": true},
 		"layer_types":                              {"layer_types": []string{"full_attention", "sliding_attention"}},
 		"partial_rotary_factor":                    {"partial_rotary_factor": 0.5},
 		"hidden_act":                               {"hidden_act": "relu2"},

@@ -305,7 +305,7 @@ func TestNoAdviceWhereAnExportWouldNotServe(t *testing.T) {
 		"sliding_window = 4":            llama(`"sliding_window": 4`),
 		"attention_chunk_size = 4":      llama(`"attention_chunk_size": 4`),
 		"rope_parameters":               llama(`"rope_parameters": {"full_attention": {"rope_theta": 5}}`),
-		`rope_type "yarn"`:              llama(`"rope_scaling": {}, "rope_parameters": {"rope_type": "yarn"}`),
+		`rope_type "dynamic"`:           llama(`"rope_scaling": {}, "rope_parameters": {"rope_type": "dynamic"}`),
 	} {
 		_, err := skiff.Load(tiny.Critic().Folder(t, changes))
 		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) ||

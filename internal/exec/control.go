@@ -21,7 +21,7 @@ func controlKernel(op ops.Nested, config Config, setup *backend.Setup) *backend.
 	}}
 }
 
-// control runs an If or a Loop. A body's results are new memory, so they can be
+// control runs an If, a Loop or a Mixture. A body's results are new memory, so they can be
 // handed on without a copy.
 type control struct {
 	op     ops.Nested
@@ -47,6 +47,10 @@ func (r *control) close() {
 }
 
 func (r *control) Run(c *ops.Call) {
+	if _, ok := r.op.(ops.Mixture); ok {
+		r.runMixture(c)
+		return
+	}
 	if loop, ok := r.op.(ops.Loop); ok {
 		runLoop(c, loop, r.frame(c, 0))
 		r.frames[0] = r.frames[0].rest()

@@ -24,6 +24,8 @@ type cache struct {
 	idle list.List
 	// resting are the leases of conversations between their turns, the longest unused first.
 	resting []*lease
+	// snapshots has the pages that have one, the longest unused first.
+	snapshots list.List
 }
 
 // page holds the keys and values of some tokens, which follow those of its parent.
@@ -34,6 +36,7 @@ type page struct {
 	children []*page
 	holders  int
 	waiting  *list.Element // in idle
+	snapshot *snapshot
 }
 
 // A lease is the pages that one text holds, in order, and how many positions of them it has written.
@@ -41,6 +44,8 @@ type page struct {
 type lease struct {
 	pages  []*page
 	length int
+	// state is that of any recurrent layers after those positions. Nil stands for zeros.
+	state []byte
 }
 
 func commonLength(a, b []int64) (n int) {
@@ -86,14 +91,14 @@ func (c *cache) catchUp(l *lease, ids []int64) {
 		c.hold(p)
 	}
 	c.release(l)
-	*l = lease{path, length}
+	*l = lease{pages: path, length: length}
 	within := length - (len(path)-1)*ops.PageLength
 	if within == ops.PageLength || last.holders == 1 && within == len(last.ids) {
 		return
 	}
 	// The page goes on in another way, or is another text's to write.
 	defer c.drop(last)
-	*l = lease{path[:len(path)-1], length - within}
+	*l = lease{pages: path[:len(path)-1], length: length - within}
 	if c.extend(l, length) && graph.Try(func() { c.copy(l.pages[len(path)-1].index, last.index) }) == nil {
 		l.commit(ids[:length])
 	}
@@ -162,6 +167,7 @@ func (c *cache) release(l *lease) {
 func (c *cache) rest(from, to *lease) {
 	c.wake(to)
 	*to, *from = *from, lease{}
+	to.state = nil // its next turn starts from a snapshot
 	c.resting = append(c.resting, to)
 }
 
@@ -197,6 +203,7 @@ func (c *cache) evict() { c.remove(c.idle.Remove(c.idle.Front()).(*page)) }
 
 func (c *cache) remove(p *page) {
 	p.parent.children = slices.DeleteFunc(p.parent.children, func(child *page) bool { return child == p })
+	c.dropSnapshot(p)
 	c.free(p)
 }
 

@@ -48,9 +48,11 @@ func Load(source *engine.Source, config exec.Config) (_ *Decoder, err error) {
 
 	logits := g.Outputs[len(g.Outputs)-1]
 	d := &Decoder{context: imported.Context, vocabulary: layers.Width(logits.Value)}
+	pageInputs, states := splitCache(g, config.Budget)
 	// Idle frames would keep the pool's old memory alive when it moves.
-	pages := newPool(config, g.Inputs[firstCacheInput:], plan.DropIdle)
-	d.scheduler = newScheduler(&network{plan: plan, vocabulary: d.vocabulary}, pages, d.context)
+	pages := newPool(config, pageInputs, plan.DropIdle)
+	passes := &network{plan: plan, vocabulary: d.vocabulary, states: states, budget: config.Budget}
+	d.scheduler = newScheduler(passes, pages, d.context)
 	d.scheduler.shortContext = imported.ShortContext
 	return d, nil
 }

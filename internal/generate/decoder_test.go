@@ -62,6 +62,7 @@ func TestCacheAgreesWithWholeText(t *testing.T) {
 		decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}),
 		decodertest.Random(t, decodertest.Settings{"tie_word_embeddings": true}),
 		decodertest.RandomGPT2(t, nil),
+		decodertest.RandomLFM2(t), decodertest.RandomQwen35(t), decodertest.RandomMixture(t),
 	} {
 		d, ids := load(dir, onCPU()), someTokens(mostSlice+30)
 		whole := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, len(ids))})

@@ -38,6 +38,8 @@ type network struct {
 	plan       *exec.Plan
 	vocabulary int
 	logits     []float32
+	states     *states
+	budget     memory.Budget
 }
 
 // run writes the keys and values of some feeds to their pages, and gives them their logits until the next pass.
@@ -51,8 +53,12 @@ func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (e
 		n.logits = memory.Make[float32](rows * n.vocabulary)
 	}
 	logits := n.logits[:rows*n.vocabulary]
-	copy(f.In[firstCacheInput:], pages)
-	copy(f.Out, pages)
+	var states []byte
+	if n.states.exist() {
+		states = n.states.gather(ctx, feeds, n.budget)
+	}
+	n.states.place(f.In[firstCacheInput:], pages, states, len(feeds))
+	n.states.place(f.Out, pages, n.states.after, len(feeds))
 	f.Out[len(f.Out)-1] = *graph.ArrayOf(logits, rows, n.vocabulary)
 	for i := range feeds {
 		size := feeds[i].wanted() * n.vocabulary
@@ -61,7 +67,9 @@ func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (e
 			f.Observe = feeds[i].Observe
 		}
 	}
-	return f.Run(ctx)
+	graph.Check(f.Run(ctx))
+	n.states.scatter(feeds)
+	return nil
 }
 
 // describe fills the inputs that say which tokens there are and where their pages are. It returns the rows of logits.

@@ -27,7 +27,13 @@ func (s *scheduler) plan() (feeds []feed) {
 		s.addDrafts(feeds)
 		return feeds
 	}
-	return append(feeds, slice(prompting, s.pace.promptTokens(len(s.texts) > 1))...)
+	for _, f := range slice(prompting, s.pace.promptTokens(len(s.texts) > 1)) {
+		if s.isRecurrent {
+			s.cache.cutForSnapshot(&f)
+		}
+		feeds = append(feeds, f)
+	}
+	return feeds
 }
 
 // admit returns the texts that can go on, with pages for all their tokens. They get pages in
@@ -42,7 +48,7 @@ func (s *scheduler) admit() (ready []*text) {
 		}
 		mayPreempt := t.isUnderWay()
 		if len(t.pending()) > 1 {
-			s.cache.catchUp(&t.lease, t.ids[:len(t.ids)-1]) // the last must give logits
+			s.catchUp(t)
 		}
 		if slices.ContainsFunc(ready, t.repeats) {
 			continue
@@ -60,6 +66,15 @@ func (s *scheduler) admit() (ready []*text) {
 		}
 	}
 	return ready
+}
+
+// catchUp spares a text what others have computed, but for its last token, which must give logits.
+func (s *scheduler) catchUp(t *text) {
+	if known := t.ids[:len(t.ids)-1]; s.isRecurrent {
+		s.cache.resume(&t.lease, known)
+	} else {
+		s.cache.catchUp(&t.lease, known)
+	}
 }
 
 // preempt takes a text's pages for the one at some index, and reports whether there were any to take. The
@@ -112,7 +127,7 @@ func (t *text) repeats(other *text) bool {
 
 // addDrafts fills a pass of few rows with guesses.
 func (s *scheduler) addDrafts(feeds []feed) {
-	if len(feeds) == 0 || len(feeds) > maxDraftRows/2 {
+	if len(feeds) == 0 || len(feeds) > maxDraftRows/2 || s.isRecurrent {
 		return
 	}
 	rows := maxDraftRows >> bits.Len(uint(len(feeds)-1)) // for each

@@ -45,14 +45,15 @@ func newPool(config exec.Config, inputs []*graph.Value, moved func()) *pool {
 	return p
 }
 
-// mostPages returns how many the budget allows. Of a budget that other jobs share, they may take half.
-func (p *pool) mostPages(shared *memory.Pool) int {
-	bytes := int(p.config.Budget)
+// budget returns the most bytes that it may have. Of a budget that other jobs share, it may take half.
+func (p *pool) budget(shared *memory.Pool) int {
 	if shared != nil {
-		bytes = min(bytes, shared.Size()/2)
+		return min(int(p.config.Budget), shared.Size()/2)
 	}
-	return bytes / max(p.pageBytes, 1)
+	return int(p.config.Budget)
 }
+
+func (p *pool) mostPages(shared *memory.Pool) int { return p.budget(shared) / max(p.pageBytes, 1) }
 
 // longestText returns the most tokens that one may have under that budget. Its last needs no position.
 func (p *pool) longestText(shared *memory.Pool) int {

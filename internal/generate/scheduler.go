@@ -34,6 +34,8 @@ type scheduler struct {
 	isRetrying atomic.Bool
 
 	context int
+	// isRecurrent says that the model has layers that carry a state.
+	isRecurrent bool
 	// shortContext is the model's, or 0.
 	shortContext int
 
@@ -49,7 +51,7 @@ type scheduler struct {
 }
 
 func newScheduler(n *network, pages *pool, contextLength int) *scheduler {
-	s := &scheduler{context: contextLength, network: n, cache: &cache{pool: pages}}
+	s := &scheduler{context: contextLength, isRecurrent: n.states.exist(), network: n, cache: &cache{pool: pages}}
 	s.choosers = parallel.NewTeam(pages.config.Threads)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.lifetime.Done() // makes its channel now, and not within a caller's synctest bubble
@@ -148,6 +150,7 @@ func (s *scheduler) longest() int { return min(s.context, s.cache.longestText(s.
 // leave undoes join. The pages stay until the other jobs need their room.
 func (s *scheduler) leave() {
 	s.network.logits = nil
+	s.network.states.rest()
 	account := s.cache.account
 	if account == nil {
 		return
@@ -207,6 +210,9 @@ func (s *scheduler) pass() bool {
 	s.choosers.End()
 	for _, f := range feeds {
 		f.lease.commit(f.ids[:f.lease.length+len(f.tokens)+f.right])
+		if s.isRecurrent {
+			s.cache.takeSnapshot(&f.lease, f.lease.length > f.prompt)
+		}
 		if f.ends || f.err != nil {
 			s.finish(f.text, f.err)
 		}

@@ -177,7 +177,7 @@ var noGradient = map[string]string{
 	"finite differences see through it":     "Detach",
 	"they are parts of other operators":     "Bins",
 	"to differentiate them is a clear error": "Append BitCast Collect Couple DynamicQuantize Entries Forest " +
-		"ItemAt Quantize RoiAlign RoiPool Splice Zip",
+		"DeltaRule ItemAt Mixture Quantize RoiAlign RoiPool SequenceConv Splice Zip",
 }
 
 func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {

@@ -55,6 +55,8 @@ func kernels() *backend.Table {
 	backend.Add[ops.AttentionGradient](t, attention.Gradient, float)
 	backend.Add[ops.SequenceAttention](t, attention.Sequences, float)
 	backend.Add[ops.WritePages](t, attention.WritePages, float, tensor.Float16)
+	backend.Add[ops.DeltaRule](t, attention.DeltaRule, float)
+	backend.Add[ops.SequenceConv](t, attention.SequenceConv, float)
 	backend.Add[ops.Rotary](t, attention.Rotary, float)
 
 	backend.Add[ops.Chain](t, chainKernel, anyType)

@@ -28,6 +28,7 @@ var reached = map[string][]string{
 	"TypedMatMul": {"float64 gemm", "int32 gemm", "int64 gemm"}, "ArgMax": {"arg-max"}, "CumSum": {"cumulative sum"},
 	"Sort": {"sort"}, "TopK": {"top-k"}, "Gather": {"gather"}, "Scatter": {"scatter"}, "OneHot": {"one-hot"},
 	"NonZero": {"non-zero"}, "Fourier": {"FFT"}, "Suppress": {"suppression"},
+	"SequenceConv": {"sequence convolution"}, "DeltaRule": {"delta rule"},
 	"HalfPages":  {"sequence attention", "write pages"},
 	"Expanded":   {"expansion and depthwise"},
 	"WeightOnly": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
@@ -41,6 +42,8 @@ func lowKernel() string {
 func TestKernels(t *testing.T) { sweep(t, parity.Kernels, 60) }
 
 func TestTypedKernels(t *testing.T) { sweep(t, parity.TypedKernels, 60) }
+
+func TestCarriedKernels(t *testing.T) { sweep(t, parity.CarriedKernels, 30) }
 
 func TestRoundedKernels(t *testing.T) { sweep(t, parity.RoundedKernels, 30) }
 

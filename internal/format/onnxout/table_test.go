@@ -12,6 +12,7 @@ import (
 var unconverted = map[string]string{
 	"only the compiler makes it":                        "Formula",
 	"only variants for inference have them":             "SequenceAttention WritePages",
+	"refused: ONNX has no such operator":                "DeltaRule Mixture SequenceConv",
 	"it is only a part of others":                       "Bins",
 	"refused: it keeps its tables in a form of its own": "Forest Lookup NGrams",
 	"refused: ONNX has it only inside other operators":  "Couple Entries Tokenize",

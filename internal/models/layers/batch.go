@@ -57,7 +57,7 @@ func (a Attention) amongSequences(m Module, paged bool, in ...Value) Value {
 	if op.Biased {
 		in = append(in, a.Bias)
 	}
-	return m.joinHeads(m.Op(op, in...))
+	return m.JoinHeads(m.Op(op, in...))
 }
 
 // UsualScale returns that of attention whose heads have some depth.
@@ -74,7 +74,7 @@ func (m Module) SplitHeads(x Value, heads int) Value {
 	return m.reshapeLast(x, 1, heads, Width(x)/heads)
 }
 
-// joinHeads undoes SplitHeads.
-func (m Module) joinHeads(x Value) Value { return m.reshapeLast(x, 2, headsOf(x)*Width(x)) }
+// JoinHeads undoes [Module.SplitHeads].
+func (m Module) JoinHeads(x Value) Value { return m.reshapeLast(x, 2, headsOf(x)*Width(x)) }
 
 func headsOf(x Value) int { return x.Dims[x.Rank()-2].Int() }

@@ -18,7 +18,8 @@ import (
 //	pages        int64 [texts, most]: the pages of each text, in order
 //
 // The pages of keys and of values follow, for each attention in turn. Each of those is an
-// output too, in the same order, which a run is to write in place. The last output is the model's.
+// output too, in the same order, which a run is to write in place. Among them may be recurrent
+// states, [texts, ...], which [IsState] tells apart and which are not written in place. The last output is the model's.
 type Cached struct {
 	Packed
 	wanted, slots, keyOffsets, long, pages Value

@@ -46,7 +46,7 @@ func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
 		return attendInGroups(m, a, q, k, v, added)
 	}
 	swap := func(x Value) Value { return m.Transpose(x, 0, 2, 1, 3) }
-	return m.joinHeads(swap(a.dense(m, swap(q), swap(k), swap(v), added)))
+	return m.JoinHeads(swap(a.dense(m, swap(q), swap(k), swap(v), added)))
 }
 
 // addedToScores returns the mask, the window and the bias as one term of rank 4, or nil if there is none of them.

@@ -34,6 +34,7 @@ var families = []*family{
 	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
+	&deltaFamily,
 	&depthwiseFamily,
 	&bytedepthwiseFamily,
 	&encodedFamily,
@@ -560,6 +561,23 @@ func (k *Narrow) vector() bool {
 		default:
 			return false
 		}
+	default:
+		return false
+	}
+	return true
+}
+
+var deltaFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *Delta) vector() bool {
+	switch deltaFamily.set {
+	case avx2:
+		deltaAVX2(k)
+	case avx512:
+		deltaAVX512(k)
 	default:
 		return false
 	}
@@ -3703,6 +3721,12 @@ func narrowInt8AVX512(k *Narrow)
 
 //go:noescape
 func narrowFloat16AVX512(k *Narrow)
+
+//go:noescape
+func deltaAVX2(k *Delta)
+
+//go:noescape
+func deltaAVX512(k *Delta)
 
 //go:noescape
 func depthwiseW3S1P8AVX2(k *Depthwise)

@@ -30,6 +30,7 @@ var families = []*family{
 	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
+	&deltaFamily,
 	&depthwiseFamily,
 	&bytedepthwiseFamily,
 	&encodedFamily,
@@ -421,6 +422,20 @@ func (k *Narrow) vector() bool {
 		default:
 			return false
 		}
+	default:
+		return false
+	}
+	return true
+}
+
+var deltaFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *Delta) vector() bool {
+	switch deltaFamily.set {
+	case neon:
+		deltaNEON(k)
 	default:
 		return false
 	}
@@ -2324,6 +2339,9 @@ func narrowInt8NEON(k *Narrow)
 
 //go:noescape
 func narrowFloat16NEON(k *Narrow)
+
+//go:noescape
+func deltaNEON(k *Delta)
 
 //go:noescape
 func depthwiseW3S1P8NEON(k *Depthwise)

@@ -17,6 +17,7 @@ var families = []*family{
 	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
+	&deltaFamily,
 	&depthwiseFamily,
 	&bytedepthwiseFamily,
 	&encodedFamily,
@@ -70,6 +71,10 @@ var convertFamily = newFamily()
 func (*Widen) vector() bool { return false }
 
 func (*Narrow) vector() bool { return false }
+
+var deltaFamily = newFamily()
+
+func (*Delta) vector() bool { return false }
 
 var depthwiseFamily = newFamily()
 

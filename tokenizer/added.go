@@ -78,7 +78,8 @@ func (m addedMatcher) findsAny(text string, wanted func(id int32) bool) bool {
 
 // split goes through a text in order. It appends the ids of added tokens, leftmost
 // and longest first, and gives the bounds of each stretch between them to between.
-func (m addedMatcher) split(w *workspace, text string, literal []Span, between func(start, end int) error) error {
+func (m addedMatcher) split(w *workspace, p piece, literal []Span, between func(start, end int) error) error {
+	text := p.text
 	done := 0
 	flush := func(end int) error {
 		if done >= end {
@@ -112,7 +113,10 @@ func (m addedMatcher) split(w *workspace, text string, literal []Span, between f
 		if err := flush(start); err != nil {
 			return err
 		}
-		w.ids = append(w.ids, int64(id))
+		if token.LStrip && done < end { // the token before may have taken the spaces that this one starts with
+			start = max(start, done)
+		}
+		w.addWhole(id, p.slice(start, end))
 		if err := w.settle(); err != nil {
 			return err
 		}

@@ -109,12 +109,15 @@ func readMerges(raw json.RawMessage) (pairs [][]string, err error) {
 }
 
 // A symbol is a token in a linked list. A merge keeps the left one, and sets the right one's id to noID.
-type symbol struct{ id, previous, next int32 }
+type symbol struct {
+	id, previous, next int32
+	size               int32 // of the text that it spelled before any merge
+}
 
 func (m *bpe) encode(w *workspace, word string) error {
 	if m.wholeWords {
 		if id, ok := m.vocabulary[word]; ok {
-			w.ids = append(w.ids, int64(id))
+			w.add(id, 0, len(word))
 			return nil
 		}
 	}
@@ -127,7 +130,22 @@ func (m *bpe) encode(w *workspace, word string) error {
 			w.ids = append(w.ids, int64(s.id))
 		}
 	}
+	if w.locates {
+		w.locateSymbols()
+	}
 	return nil
+}
+
+// locateSymbols lays the tokens end to end, as the tokenizers library does even where a character was dropped.
+func (w *workspace) locateSymbols() {
+	at := 0
+	for _, s := range w.symbols {
+		if s.id != noID {
+			w.locations = append(w.locations, location{Span: Span{Start: at}})
+		}
+		at += int(s.size)
+		w.locations[len(w.locations)-1].End = at
+	}
 }
 
 // spell fills w.symbols with the tokens of a word's characters.
@@ -137,11 +155,11 @@ func (m *bpe) spell(w *workspace, word string) error {
 		most = w.enough * m.longestToken
 	}
 	w.symbols = slices.Grow(w.symbols[:0], min(len(word), most))
-	add := func(id int32) {
+	add := func(id int32, size int) {
 		at := int32(len(w.symbols))
-		w.symbols = append(w.symbols, symbol{id, at - 1, at + 1})
+		w.symbols = append(w.symbols, symbol{id, at - 1, at + 1, int32(size)})
 	}
-	pendingUnknown := false
+	pendingUnknown := 0 // bytes
 	for start, r := range word {
 		if len(w.symbols) > most {
 			return errEnough
@@ -157,27 +175,28 @@ func (m *bpe) spell(w *workspace, word string) error {
 		id, known := m.vocabulary[token]
 		switch {
 		case known:
-			if pendingUnknown {
-				add(m.unknown)
+			if pendingUnknown > 0 {
+				add(m.unknown, pendingUnknown)
 			}
-			add(id)
-			pendingUnknown = false
+			add(id, end-start)
+			pendingUnknown = 0
 		case m.bytes.cover(token):
 			for i := range len(token) {
-				add(m.bytes[token[i]])
+				add(m.bytes[token[i]], 1)
 			}
 		case m.dropUnknown:
 		case m.unknown == noID:
 			return errNoUnknown(token)
 		default:
-			if pendingUnknown && !m.fuseUnknown {
-				add(m.unknown)
+			if pendingUnknown > 0 && !m.fuseUnknown {
+				add(m.unknown, pendingUnknown)
+				pendingUnknown = 0
 			}
-			pendingUnknown = true
+			pendingUnknown += end - start
 		}
 	}
-	if pendingUnknown {
-		add(m.unknown)
+	if pendingUnknown > 0 {
+		add(m.unknown, pendingUnknown)
 	}
 	return nil
 }

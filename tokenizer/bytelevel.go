@@ -28,7 +28,7 @@ const spelledBytes = 4 << 10
 func newByteLevel(spec *stepSpec) preTokenizer {
 	return func(p piece, emit sink) error {
 		if orTrue(spec.AddPrefixSpace) && p.text[0] != ' ' {
-			p.text = " " + p.text
+			p = p.prepend(" ")
 		}
 		var spelled strings.Builder // only ever appended to, so the parts can share it
 		for at := 0; at < len(p.text); {
@@ -45,13 +45,25 @@ func newByteLevel(spec *stepSpec) preTokenizer {
 			for i := at; i < end; i++ {
 				spelled.WriteRune(byteRunes[p.text[i]])
 			}
-			if err := emit(piece{spelled.String()[start:], p.first && at == 0}); err != nil {
+			word := piece{text: spelled.String()[start:], first: p.first && at == 0}
+			if p.origins != nil {
+				word.origins = spelledOrigins(p.slice(at, end))
+			}
+			if err := emit(word); err != nil {
 				return err
 			}
 			at = end
 		}
 		return nil
 	}
+}
+
+func spelledOrigins(word piece) []origin {
+	origins := make([]origin, 0, 2*len(word.text))
+	for i, from := range word.origins {
+		origins = appendCopies(origins, from, utf8.RuneLen(byteRunes[word.text[i]]))
+	}
+	return origins
 }
 
 // gpt2WordLength matches, in linear time, the pattern that ByteLevel implies:

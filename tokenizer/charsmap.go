@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -21,15 +22,15 @@ var errCharsmap = errors.New("precompiled_charsmap is damaged")
 
 func newCharsmap(data []byte) (normalizer, error) {
 	if len(data) == 0 {
-		return func(text string) (string, error) { return text, nil }, nil
+		return stripping(false, false), nil // which changes nothing
 	}
 	if len(data) < 4 {
-		return nil, errCharsmap
+		return normalizer{}, errCharsmap
 	}
 	size := binary.LittleEndian.Uint32(data)
 	data = data[4:]
 	if size == 0 || size%4 != 0 || int64(size) > int64(len(data)) || !utf8.Valid(data[size:]) {
-		return nil, errCharsmap
+		return normalizer{}, errCharsmap
 	}
 	m := &charsmap{units: make([]uint32, size/4), replacements: string(data[size:])}
 	for i := range m.units {
@@ -37,39 +38,73 @@ func newCharsmap(data []byte) (normalizer, error) {
 	}
 	for replacement := range strings.SplitSeq(m.replacements, "\x00") {
 		if len(replacement) > maxInsertBytes {
-			return nil, errCharsmap
+			return normalizer{}, errCharsmap
 		}
 	}
-	return m.normalize, nil
+	return normalizer{m.normalize, m.trace}, nil
 }
 
-// normalize follows the tokenizers library rather than SentencePiece: a
-// grapheme of under 6 bytes is replaced whole, by the rule for its shortest
-// prefix, and any other goes character by character.
 func (m *charsmap) normalize(text string) (string, error) {
 	var out strings.Builder
 	out.Grow(len(text))
-	for clusters := graphemes.FromString(text); clusters.Next(); {
+	for _, replacement := range m.replace(text) {
 		if err := checkGrowth(len(text), out.Len()); err != nil {
 			return "", err
 		}
-		cluster := clusters.Value()
-		if len(cluster) < 6 {
-			replacement, ok := m.lookUp(cluster)
-			if ok || len(cluster) == 1 {
-				out.WriteString(replacement)
-				continue
-			}
-		}
-		for at, r := range cluster {
-			replacement, _ := m.lookUp(cluster[at : at+utf8.RuneLen(r)])
-			out.WriteString(replacement)
-		}
+		out.WriteString(replacement)
 	}
 	if !utf8.ValidString(out.String()) { // a leaf pointed into the middle of a character
 		return "", errCharsmap
 	}
 	return out.String(), nil
+}
+
+// replace yields each part of a text with its replacement. It follows the tokenizers
+// library rather than SentencePiece: a grapheme of under 6 bytes is replaced whole,
+// by the rule for its shortest prefix, and any other goes character by character.
+func (m *charsmap) replace(text string) iter.Seq2[string, string] {
+	return func(yield func(part, replacement string) bool) {
+		for clusters := graphemes.FromString(text); clusters.Next(); {
+			cluster := clusters.Value()
+			if len(cluster) < 6 {
+				replacement, ok := m.lookUp(cluster)
+				if ok || len(cluster) == 1 {
+					if !yield(cluster, replacement) {
+						return
+					}
+					continue
+				}
+			}
+			for at, r := range cluster {
+				part := cluster[at : at+utf8.RuneLen(r)]
+				replacement, _ := m.lookUp(part)
+				if !yield(part, replacement) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// trace pairs the characters of a part with those of its replacement. Any that are left of the part go to the
+// last character so far. At the start there is none, and the tokenizers library then loses count, as this does.
+func (m *charsmap) trace(text string, origins []origin, result string) ([]origin, error) {
+	edits := make([]edit, 0, len(result))
+	for part, replacement := range m.replace(text) {
+		if !utf8.ValidString(replacement) {
+			return nil, errCharsmap
+		}
+		left := int32(utf8.RuneCountInString(part))
+		for _, r := range replacement {
+			replaces := min(left, 1)
+			edits = append(edits, edit{int32(utf8.RuneLen(r)), replaces})
+			left -= replaces
+		}
+		if len(edits) > 0 {
+			edits[len(edits)-1].replaces += left
+		}
+	}
+	return traceEdits(text, origins, edits), nil
 }
 
 // lookUp returns the replacement for the shortest prefix of key that has one, or else key.

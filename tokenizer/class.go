@@ -18,6 +18,10 @@ type class struct {
 	// frame, unless nil, replaces the post-processor. It takes the ids of the tokens under the keys start and end.
 	frame      func(start, end int64) [2]template
 	start, end string
+	// trims, unless nil, gives the frame's trimming of offsets.
+	trims func(c config) []trim
+	// sentencePiece marks a BPE that is not byte-level.
+	sentencePiece bool
 	// typed says that the network is given type ids.
 	typed bool
 	// resetsSpecial says that special tokens lose the flags that the files give them.
@@ -60,11 +64,11 @@ var classes = map[string]class{
 		frame: bertTemplates, start: "cls_token", end: "sep_token",
 	},
 	"MPNet": {
-		model: "WordPiece", tokens: mpnetTokens, rebuild: rebuildBert,
+		model: "WordPiece", tokens: mpnetTokens, rebuild: rebuildBert, trims: mpnetTrims,
 		frame: robertaTemplates, start: "cls_token", end: "sep_token",
 	},
 	"Roberta": {
-		model: "BPE", tokens: robertaTokens, rebuild: rebuildGPT2,
+		model: "BPE", tokens: robertaTokens, rebuild: rebuildGPT2, trims: robertaTrims,
 		frame: robertaTemplates, start: "cls_token", end: "sep_token",
 	},
 	"Deberta": {
@@ -82,7 +86,7 @@ var classes = map[string]class{
 	"Albert": {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
 	"GPT2":   {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
 	"Qwen2":  {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},
-	"Llama":  {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama},
+	"Llama":  {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama, sentencePiece: true},
 	// These two are the file as it stands.
 	"PreTrained":        {},
 	"TokenizersBackend": {},

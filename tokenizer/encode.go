@@ -29,12 +29,24 @@ type EncodeOptions struct {
 	Literal []Span
 	// Reserved, if set, says which other added tokens are plain text there too.
 	Reserved func(token string) bool `json:"-"`
+	// Offsets fills the encoding's Offsets, Words and Sequences.
+	Offsets bool
 }
 
 // An Encoding is a model's input for one text or pair. It has no padding.
 type Encoding struct {
 	IDs     []int64
 	TypeIDs []int64 // for each id, the segment that it belongs to
+
+	// The rest is nil unless [EncodeOptions] ask for offsets.
+
+	// Offsets has, for each id, the bytes of its text that it came from, as the caller gave that
+	// text. Ids that share a character each have all of it. One that frames the texts has {0, 0}.
+	Offsets []Span
+	// Words numbers, from 0 in each text, the word that each id is part of. It has -1 for the frame.
+	Words []int
+	// Sequences says which text of a pair each id came from: 0, 1, or -1 for the frame.
+	Sequences []int
 }
 
 // Encode tokenizes a text of up to 64 MiB. Invalid UTF-8 reads as U+FFFD.
@@ -52,13 +64,14 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 	if err != nil {
 		return Encoding{}, err
 	}
-	var sequences [2][]int64
+	var works [2]*workspace
+	var repaired [2]string
 	var lengths [2]int
 	for i, text := range texts {
 		if len(text) > maxTextBytes {
 			return Encoding{}, fmt.Errorf("a text of %d bytes is over the limit of %d", len(text), maxTextBytes)
 		}
-		w := workspace{room: room, keepsEnd: t.truncateLeft, enough: math.MaxInt, pace: newPace(len(text))}
+		w := &workspace{room: room, keepsEnd: t.truncateLeft, enough: math.MaxInt, pace: newPace(len(text))}
 		switch {
 		case options.NoTruncation:
 			w.enough = room - lengths[0]
@@ -67,25 +80,38 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 			w.enough = max(room, lengths[0]) // the cut of a pair depends on which text is the longer
 		}
 		text, spans := repairWithSpans(text, options.Literal)
+		repaired[i] = text
+		w.locates = options.Offsets
 		w.ids = make([]int64, 0, min(len(text)/3+1, room))
 		w.literal = literals{spans: spans, added: &t.added, reserved: options.Reserved}
-		err := t.tokenize(&w, text)
+		err := t.tokenize(w, text)
 		if err != nil && !errors.Is(err, errEnough) {
 			return Encoding{}, err
 		}
 		if w.refuses && (err != nil || w.length() > w.enough) {
 			return Encoding{}, fmt.Errorf("%w: the limit is %d", ErrTooLong, options.MaxLength)
 		}
-		sequences[i] = w.ids
+		works[i] = w
 		lengths[i] = w.length()
 	}
-	for i, keep := range shareRoom(lengths[0], lengths[1], room) {
-		if t.truncateLeft {
-			sequences[i] = sequences[i][len(sequences[i])-keep:]
-		}
-		sequences[i] = sequences[i][:keep]
+	kept := shareRoom(lengths[0], lengths[1], room)
+	var ids [2][]int64
+	var locations [2][]location
+	for i, w := range works[:len(texts)] {
+		w.cut(kept[i])
+		ids[i], locations[i] = w.ids, w.locations
 	}
-	return frame.apply(sequences, !options.NoSpecialTokens), nil
+	encoding := frame.apply(ids, !options.NoSpecialTokens)
+	if options.Offsets {
+		for i, text := range texts {
+			for _, step := range t.trims {
+				step.apply(repaired[i], locations[i])
+			}
+			undoRepair(text, locations[i])
+		}
+		frame.addOffsets(&encoding, locations, !options.NoSpecialTokens)
+	}
+	return encoding, nil
 }
 
 // room returns how many ids the texts may have together, beside those that frame them.
@@ -120,6 +146,11 @@ type workspace struct {
 	literal literals
 	pace    pace
 
+	// With locates, each id has a location.
+	locates   bool
+	locations []location
+	words     int // so far
+
 	// Ids past the room are only counted: the last ones, or with keepsEnd the first.
 	room, dropped int
 	keepsEnd      bool
@@ -139,36 +170,46 @@ func (w *workspace) length() int { return w.dropped + len(w.ids) }
 
 // settle follows each word and each added token, so that a long text takes no more memory than a short one.
 func (w *workspace) settle() error {
+	w.words++
 	if w.length() > w.enough {
 		return errEnough
 	}
 	if excess := len(w.ids) - w.room; excess > w.room {
-		if w.keepsEnd {
-			copy(w.ids, w.ids[excess:])
-		}
-		w.ids = w.ids[:w.room]
+		w.cut(w.room)
 		w.dropped += excess
 	}
 	return nil
 }
 
+// cut leaves n tokens.
+func (w *workspace) cut(n int) {
+	if w.keepsEnd {
+		w.keepLast(n)
+	} else {
+		w.keep(n)
+	}
+}
+
 // tokenize takes a text through every stage, a word at a time.
 func (t *Tokenizer) tokenize(w *workspace, text string) error {
 	splitWords := t.pipeline(w)
-	whole := piece{text, true}
-	return t.added.raw.split(w, text, w.literal.spans, func(start, end int) error {
+	whole := piece{text: text, first: true}
+	if w.locates {
+		whole.origins = originsOf(text)
+	}
+	return t.added.raw.split(w, whole, w.literal.spans, func(start, end int) error {
 		raw := whole.slice(start, end)
-		normalized, err := t.normalize(raw.text)
+		p, err := t.normalizePiece(raw)
 		err = cmp.Or(err, w.pace.check())
 		if err != nil {
 			return err
 		}
-		spans, err := t.normalizedSpans(w, raw.text, normalized, clip(w.literal.spans, start, end))
+		spans, err := t.normalizedSpans(w, raw.text, p.text, clip(w.literal.spans, start, end))
 		if err != nil {
 			return err
 		}
-		p := piece{normalized, raw.first && t.keepsFirstRune(raw.text)}
-		return t.added.normalized.split(w, normalized, spans, func(start, end int) error {
+		p.first = raw.first && t.keepsFirstRune(raw.text)
+		return t.added.normalized.split(w, p, spans, func(start, end int) error {
 			return splitWords(p.slice(start, end))
 		})
 	})
@@ -177,7 +218,7 @@ func (t *Tokenizer) tokenize(w *workspace, text string) error {
 // pipeline joins the pre-tokenizers to each other, and the last to the model.
 func (t *Tokenizer) pipeline(w *workspace) sink {
 	next := func(word piece) error {
-		if err := t.encodeWord(w, word.text); err != nil {
+		if err := t.encodeWord(w, word); err != nil {
 			return err
 		}
 		return w.settle()

@@ -29,10 +29,16 @@ const (
 	maxSteps       = 32  // in one stage, nested sequences included
 )
 
-// Load reads a tokenizer.json file, or the tokenizer in a GGUF file.
-func Load(path string) (*Tokenizer, error) { return load(path, Parse) }
+// lfsPointer starts a file that Git has not fetched.
+const lfsPointer = "version https://git-lfs"
 
-func load(path string, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, error) {
+// Load reads a tokenizer.json file, or the tokenizer in a GGUF file. For a vocab.txt it is
+// [Settings.ParseWordPiece], and for a vocab.json with a merges.txt beside it, [Settings.ParseBPE].
+func Load(path string) (*Tokenizer, error) { return load(path, Settings{}.parserFor(path, Parse)) }
+
+type parser func([]byte) (*Tokenizer, error)
+
+func load(path string, parse parser) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -45,7 +51,7 @@ func load(path string, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, erro
 	return t, err
 }
 
-func read(f *os.File, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, error) {
+func read(f *os.File, parse parser) (*Tokenizer, error) {
 	contents := bufio.NewReader(io.LimitReader(f, maxFileBytes+1))
 	if head, _ := contents.Peek(contents.Size()); gguf.Is(head) {
 		return loadGGUF(f)
@@ -75,10 +81,11 @@ func (file *fileSpec) buildAround(m model, v vocabulary, modelErr error) (_ *Tok
 		return nil, fmt.Errorf("the truncation length %d is negative", t.maxLength)
 	}
 	var errs [5]error
-	t.normalizers, errs[0] = buildStage("normalizer", file.Normalizer, newNormalizer)
+	t.normalizers, errs[0] = newNormalizers(file.Normalizer)
 	t.preTokenizers, errs[1] = newPreTokenizers(file.PreTokenizer)
 	t.model, t.vocabulary, errs[2] = m, v, modelErr
 	t.single, t.pair, errs[3] = newTemplates(file.PostProcessor)
+	t.trims = newTrims(file.PostProcessor)
 	t.decoders, errs[4] = buildStage("decoder", file.Decoder, newDecoder)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
@@ -154,6 +161,7 @@ type stepSpec struct {
 	Single, Pair  []templateItemSpec
 	SpecialTokens map[string]struct{ IDs []uint32 } `json:"special_tokens"`
 	CLS, SEP      *namedID
+	TrimOffsets   *bool `json:"trim_offsets"`
 
 	Prefix, Suffix string
 	Cleanup        *bool
@@ -178,7 +186,7 @@ func decodeFile(data []byte) (*fileSpec, error) {
 	switch start := bytes.TrimSpace(data); {
 	case len(start) == 0:
 		return nil, errors.New("not a tokenizer.json: the file is empty")
-	case bytes.HasPrefix(start, []byte("version https://git-lfs")):
+	case bytes.HasPrefix(start, []byte(lfsPointer)):
 		return nil, errors.New("not a tokenizer.json: it is a Git LFS pointer (run git lfs pull)")
 	case start[0] == '<':
 		return nil, errors.New("not a tokenizer.json: it looks like an HTML page")

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/skiff/skiff/internal/testing/testenv"
@@ -42,7 +43,11 @@ func TestGGUFMatchesPeerOnTheOriginal(t *testing.T) {
 		t.Run(c.repo, func(t *testing.T) {
 			original := download(t, c.repo)
 			tokenizer, _ := writtenByPeer(t, nil, original, c.architecture, c.pre)
-			compareWithPeerOn(t, tokenizer, original, randomCases(2000))
+			cases := randomCases(2000)
+			for i := range cases { // GGUF does not keep whether the mask takes the space before it
+				cases[i].idsOnly = strings.Contains(strings.Join(cases[i].texts, " "), "<mask>")
+			}
+			compareWithPeerOn(t, tokenizer, original, cases)
 		})
 	}
 }

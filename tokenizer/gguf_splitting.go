@@ -16,6 +16,8 @@ type ggufSplitting struct {
 	patterns []string
 	// wholeWords says that a word which is a token needs no merges.
 	wholeWords bool
+	// trims says that a token's offsets leave out its spaces.
+	trims bool
 	// These hold unless the file says otherwise.
 	addsStart, addsEnd bool
 }
@@ -40,7 +42,7 @@ var (
 var splittings = map[string]ggufSplitting{
 	"gpt-2":            {},
 	"phi-2":            {},
-	"roberta-bpe":      {addsStart: true, addsEnd: true},
+	"roberta-bpe":      {addsStart: true, addsEnd: true, trims: true},
 	"mpt":              {composes: true},
 	"olmo":             {composes: true},
 	"smollm":           {digits: true},
@@ -94,6 +96,7 @@ func (how ggufSplitting) setSteps(steps *fileSpec, addsSpace bool) {
 	addsSpace = addsSpace && cuts == nil
 	bytes := &stepSpec{Type: "ByteLevel", AddPrefixSpace: &addsSpace, UseRegex: new(how.patterns == nil)}
 	steps.PreTokenizer = sequence(append(cuts, bytes)...)
+	steps.PostProcessor = &stepSpec{Type: "ByteLevel", AddPrefixSpace: &addsSpace, TrimOffsets: &how.trims}
 	steps.Decoder = &stepSpec{Type: "ByteLevel"}
 }
 

@@ -108,16 +108,22 @@ func (t *Tokenizer) normalizedSpans(w *workspace, text, normalized string, spans
 
 // encodeWord gives a word to the model. Some models have special tokens in their own
 // vocabulary, so a literal that comes back as one is cut apart and encoded again.
-func (t *Tokenizer) encodeWord(w *workspace, word string) error {
+func (t *Tokenizer) encodeWord(w *workspace, word piece) error {
 	first := len(w.ids)
-	if err := t.model.encode(w, word); err != nil || len(w.literal.spans) == 0 {
+	if err := t.model.encode(w, word.text); err != nil {
 		return err
+	}
+	if w.locates {
+		t.locate(w, first, word)
+	}
+	if len(w.literal.spans) == 0 {
+		return nil
 	}
 	for _, id := range w.ids[first:] {
 		token := t.added.tokens[int32(id)].Content
 		// An id that the word doesn't spell stands for something unknown.
-		if w.literal.forbids(int32(id)) && strings.Contains(word, token) {
-			w.ids = w.ids[:first]
+		if w.literal.forbids(int32(id)) && strings.Contains(word.text, token) {
+			w.keep(first)
 			return t.encodeApart(w, word, token)
 		}
 	}
@@ -125,19 +131,19 @@ func (t *Tokenizer) encodeWord(w *workspace, word string) error {
 }
 
 // encodeApart encodes a word with a cut after the first character of each token in it.
-func (t *Tokenizer) encodeApart(w *workspace, word, token string) error {
+func (t *Tokenizer) encodeApart(w *workspace, word piece, token string) error {
 	_, head := utf8.DecodeRuneInString(token)
 	if head == len(token) {
 		return fmt.Errorf("the text holds %q, which the model has only as a special token", token)
 	}
 	for {
-		at := strings.Index(word, token)
+		at := strings.Index(word.text, token)
 		if at < 0 {
 			return t.encodeWord(w, word)
 		}
-		if err := t.encodeWord(w, word[:at+head]); err != nil {
+		if err := t.encodeWord(w, word.slice(0, at+head)); err != nil {
 			return err
 		}
-		word = word[at+head:]
+		word = word.slice(at+head, len(word.text))
 	}
 }

@@ -136,11 +136,12 @@ func errNoUnknown(text string) error {
 	return fmt.Errorf("no token spells %.40q, and the vocabulary lacks an unknown token", text)
 }
 
-func (w *workspace) appendUnknown(id int32, text string) error {
+// appendUnknown takes the text that starts at a position in its word.
+func (w *workspace) appendUnknown(id int32, text string, start int) error {
 	if id == noID {
 		return errNoUnknown(text)
 	}
-	w.ids = append(w.ids, int64(id))
+	w.add(id, start, start+len(text))
 	return nil
 }
 
@@ -153,8 +154,8 @@ type wordLevel struct {
 func (m wordLevel) encode(w *workspace, word string) error {
 	id, ok := m.vocabulary[word]
 	if !ok {
-		return w.appendUnknown(m.unknown, word)
+		return w.appendUnknown(m.unknown, word, 0)
 	}
-	w.ids = append(w.ids, int64(id))
+	w.add(id, 0, len(word))
 	return nil
 }

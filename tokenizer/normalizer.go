@@ -1,68 +1,120 @@
 package tokenizer
 
 import (
+	"cmp"
 	"errors"
-	"strings"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
-// A normalizer maps valid UTF-8 to valid UTF-8.
-type normalizer func(string) (string, error)
-
-var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
-
-func newNormalizer(spec *stepSpec) (normalizer, error) {
-	var step func(string) string
-	switch spec.Type {
-	case "Replace":
-		return newReplacer(spec)
-	case "Precompiled":
-		return newCharsmap(spec.Charsmap)
-	case "BertNormalizer":
-		step = newBertNormalizer(spec)
-	case "NFC", "NFD", "NFKC", "NFKD":
-		form := normalForms[spec.Type]
-		step = func(text string) string { return toForm(form, text) }
-	case "Lowercase":
-		step = lowercase
-	case "StripAccents":
-		step = func(text string) string { return without(text, isMark) }
-	case "Strip":
-		step = func(text string) string {
-			if spec.StripLeft {
-				text = strings.TrimLeftFunc(text, unicode.IsSpace)
-			}
-			if spec.StripRight {
-				text = strings.TrimRightFunc(text, unicode.IsSpace)
-			}
-			return text
-		}
-	case "Prepend":
-		step = func(text string) string { return spec.Prepend + text }
-	default:
-		return nil, errUnsupported
-	}
-	return func(text string) (string, error) { return step(text), nil }, nil
+// A normalizer maps valid UTF-8 to valid UTF-8. Tracing is apart, so that it costs nothing unless offsets are wanted.
+type normalizer struct {
+	apply rewrite
+	trace tracer
 }
 
-func (t *Tokenizer) normalize(text string) (_ string, err error) {
-	size := len(text)
+type rewrite func(string) (string, error)
+
+func infallible(step func(string) string, trace tracer) normalizer {
+	return normalizer{func(text string) (string, error) { return step(text), nil }, trace}
+}
+
+var normalForms = map[string]normalizer{
+	"NFC":  normalForm(norm.NFC, norm.NFD),
+	"NFD":  normalForm(norm.NFD, norm.NFD),
+	"NFKC": normalForm(norm.NFKC, norm.NFKD),
+	"NFKD": normalForm(norm.NFKD, norm.NFKD),
+}
+
+func normalForm(form, decomposed norm.Form) normalizer {
+	return infallible(func(text string) string { return toForm(form, text) }, traceForm(decomposed))
+}
+
+var lowercasing = infallible(lowercase, traceRunes(lowercaseSize))
+
+func dropping(drop func(rune) bool) normalizer {
+	size := func(r rune) int { return generic.Pick(drop(r), 0, utf8.RuneLen(r)) }
+	return infallible(func(text string) string { return without(text, drop) }, traceRunes(size))
+}
+
+func newNormalizers(root *stepSpec) ([]normalizer, error) {
+	groups, err := buildStage("normalizer", root, func(spec *stepSpec) ([]normalizer, error) {
+		if spec.Type == "BertNormalizer" {
+			return newBertNormalizers(spec), nil
+		}
+		step, err := newNormalizer(spec)
+		return []normalizer{step}, err
+	})
+	return slices.Concat(groups...), err
+}
+
+func newNormalizer(spec *stepSpec) (normalizer, error) {
+	switch spec.Type {
+	case "Replace":
+		find, err := newPattern(spec.Pattern)
+		return normalizer{replacing(find, spec.Content), traceMatches(find, len(spec.Content))}, err
+	case "Precompiled":
+		return newCharsmap(spec.Charsmap)
+	case "NFC", "NFD", "NFKC", "NFKD":
+		return normalForms[spec.Type], nil
+	case "Lowercase":
+		return lowercasing, nil
+	case "StripAccents":
+		return dropping(isMark), nil
+	case "Strip":
+		return stripping(spec.StripLeft, spec.StripRight), nil
+	case "Prepend":
+		return infallible(func(text string) string { return spec.Prepend + text }, tracePrefix), nil
+	}
+	return normalizer{}, errUnsupported
+}
+
+func stripping(left, right bool) normalizer {
+	start := func(text string) int {
+		if left {
+			return skipSpace(text, 0)
+		}
+		return 0
+	}
+	strip := func(text string) string {
+		if right {
+			text = trimEnd(text)
+		}
+		return text[start(text):]
+	}
+	return infallible(strip, func(text string, origins []origin, result string) ([]origin, error) {
+		return origins[start(text):][:len(result)], nil
+	})
+}
+
+func (t *Tokenizer) normalize(text string) (string, error) {
+	p, err := t.normalizePiece(piece{text: text})
+	return p.text, err
+}
+
+// normalizePiece takes the piece's origins along, if it has any.
+func (t *Tokenizer) normalizePiece(p piece) (piece, error) {
+	size := len(p.text)
 	for _, step := range t.normalizers {
-		if text == "" {
+		if p.text == "" {
 			break
 		}
-		text, err = step(text)
+		result, err := step.apply(p.text)
+		err = cmp.Or(err, checkGrowth(size, len(result)))
+		if err == nil && p.origins != nil {
+			p.origins, err = step.trace(p.text, p.origins, result)
+		}
 		if err != nil {
-			return "", err
+			return piece{}, err
 		}
-		if err := checkGrowth(size, len(text)); err != nil {
-			return "", err
-		}
+		p.text = result
 	}
-	return text, nil
+	return p, nil
 }
 
 // keepsFirstRune reports whether the normalised text still starts where the text did.
@@ -84,16 +136,21 @@ func checkGrowth(before, after int) error {
 	return nil
 }
 
-func newBertNormalizer(spec *stepSpec) func(string) string {
-	clean := orTrue(spec.CleanText)
-	spaceHan := orTrue(spec.HandleChineseChars)
+func newBertNormalizers(spec *stepSpec) []normalizer {
+	steps := []normalizer{newBertCleaner(orTrue(spec.CleanText), orTrue(spec.HandleChineseChars))}
 	lower := orTrue(spec.Lowercase)
-	stripAccents := lower
-	if spec.StripAccents != nil {
-		stripAccents = *spec.StripAccents
+	if stripAccents := *cmp.Or(spec.StripAccents, &lower); stripAccents {
+		steps = append(steps, normalForms["NFD"], dropping(isNonspacingMark))
 	}
-	return func(text string) string {
-		out := make([]byte, 0, len(text))
+	if lower {
+		steps = append(steps, lowercasing)
+	}
+	return steps
+}
+
+// newBertCleaner drops control characters, makes all white space plain, and puts spaces around Han characters.
+func newBertCleaner(clean, spaceHan bool) normalizer {
+	appendClean := func(out []byte, text string) []byte {
 		for _, r := range text {
 			switch {
 			case clean && (r == utf8.RuneError || isControl(r)):
@@ -107,13 +164,16 @@ func newBertNormalizer(spec *stepSpec) func(string) string {
 				out = utf8.AppendRune(out, r)
 			}
 		}
-		text = string(out)
-		if stripAccents {
-			text = without(toForm(norm.NFD, text), isNonspacingMark)
-		}
-		if lower {
-			text = lowercase(text)
-		}
-		return text
+		return out
 	}
+	step := func(text string) string { return string(appendClean(make([]byte, 0, len(text)), text)) }
+	trace := func(text string, origins []origin, result string) ([]origin, error) {
+		var cleaned []byte
+		size := func(r rune) int {
+			cleaned = appendClean(cleaned[:0], string(r))
+			return len(cleaned)
+		}
+		return traceRunes(size)(text, origins, result)
+	}
+	return infallible(step, trace)
 }

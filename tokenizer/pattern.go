@@ -143,18 +143,22 @@ func foreignSyntax(source string) string {
 	return ""
 }
 
-// newReplacer builds the Replace step, of a normalizer or a decoder.
-func newReplacer(spec *stepSpec) (normalizer, error) {
+// newReplacer builds a decoder's Replace step.
+func newReplacer(spec *stepSpec) (rewrite, error) {
 	find, err := newPattern(spec.Pattern)
+	return replacing(find, spec.Content), err
+}
+
+func replacing(find pattern, content string) rewrite {
 	return func(text string) (string, error) {
 		var out strings.Builder
 		done := 0
 		err := find(text, func(start, end int) error {
 			out.WriteString(text[done:start])
-			out.WriteString(spec.Content)
+			out.WriteString(content)
 			done = end
 			return checkGrowth(len(text), out.Len())
 		})
 		return out.String() + text[done:], err
-	}, err
+	}
 }

@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -52,6 +53,37 @@ type peerCase struct {
 	Hex         []string
 	Options     EncodeOptions
 	KeepSpecial bool
+	idsOnly     bool
+}
+
+func (c peerCase) encode(tokenizer *Tokenizer) (Encoding, error) {
+	if len(c.texts) == 2 {
+		return tokenizer.EncodePair(c.texts[0], c.texts[1], c.Options)
+	}
+	return tokenizer.Encode(c.texts[0], c.Options)
+}
+
+func (c peerCase) compareOffsets(tokenizer *Tokenizer, want Encoding) error {
+	c.Options.Offsets = true
+	got, err := c.encode(tokenizer)
+	if err != nil || !slices.Equal(got.IDs, want.IDs) {
+		return fmt.Errorf("with offsets, the ids are %v: %w", got.IDs, err)
+	}
+	for i, id := range got.IDs {
+		// The suffix of a [spelling] is in no text, and the peer gives it a position in its word instead.
+		if token, _ := tokenizer.Token(id); token == "<0x7C>" {
+			want.Offsets[i] = got.Offsets[i]
+		}
+	}
+	switch {
+	case !slices.Equal(got.Offsets, want.Offsets):
+		return fmt.Errorf("the offsets are %v", got.Offsets)
+	case !slices.Equal(got.Words, want.Words):
+		return fmt.Errorf("the words are %v", got.Words)
+	case !slices.Equal(got.Sequences, want.Sequences):
+		return fmt.Errorf("the sequences are %v", got.Sequences)
+	}
+	return nil
 }
 
 func randomCases(n int) []peerCase {
@@ -74,12 +106,13 @@ func randomCases(n int) []peerCase {
 	return cases
 }
 
-func compareWithPeer(t *testing.T, path string, cases []peerCase) {
+func compareWithPeer(t *testing.T, path string, cases []peerCase) *Tokenizer {
 	tokenizer, err := Load(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	compareWithPeerOn(t, tokenizer, path, cases)
+	return tokenizer
 }
 
 // compareWithPeerOn gives the peer the tokenizer.json at path.
@@ -106,16 +139,16 @@ func compareWithPeerOn(t *testing.T, tokenizer *Tokenizer, path string, cases []
 	}
 	wrong := 0
 	for i, c := range cases {
-		got, err := tokenizer.Encode(c.texts[0], c.Options)
-		if len(c.texts) == 2 {
-			got, err = tokenizer.EncodePair(c.texts[0], c.texts[1], c.Options)
-		}
+		got, err := c.encode(tokenizer)
 		text, _ := tokenizer.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: c.KeepSpecial})
 		want := answers[i]
 		// A cut may leave a stray byte token, for which Decode spoils a whole run.
 		pieces := streamed(t, tokenizer.NewStream(nil, DecodeOptions{KeepSpecialTokens: c.KeepSpecial}), got.IDs)
 		if c.Options.MaxLength == 0 && strings.Join(pieces, "") != text {
 			err = fmt.Errorf("the stream gives %+q", pieces)
+		}
+		if !c.idsOnly {
+			err = cmp.Or(err, c.compareOffsets(tokenizer, want.Encoding))
 		}
 		sameIDs := slices.Equal(got.IDs, want.IDs) && slices.Equal(got.TypeIDs, want.TypeIDs)
 		if err != nil || !sameIDs || text != want.Text {
@@ -137,13 +170,15 @@ var realModels = []string{
 	"openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "FacebookAI/xlm-roberta-base",
 }
 
-func download(t testing.TB, repo string) string {
+func download(t testing.TB, repo string) string { return downloadFile(t, repo, "tokenizer.json") }
+
+func downloadFile(t testing.TB, repo, file string) string {
 	testenv.Network(t)
 	client, err := hub.New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	path, err := client.File(t.Context(), repo, "tokenizer.json")
+	path, err := client.File(t.Context(), repo, file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,7 +188,10 @@ func download(t testing.TB, repo string) string {
 func TestRealModelsMatchPeer(t *testing.T) {
 	testenv.Python(t)
 	for _, repo := range realModels {
-		t.Run(repo, func(t *testing.T) { compareWithPeer(t, download(t, repo), randomCases(5000)) })
+		t.Run(repo, func(t *testing.T) {
+			tokenizer := compareWithPeer(t, download(t, repo), randomCases(5000))
+			checkSplit(t, tokenizer, variedDocument(300), SplitOptions{MaxTokens: 40, Overlap: 8})
+		})
 	}
 }
 

@@ -11,11 +11,26 @@ import (
 
 // A piece is a stretch of text on its way to the model.
 type piece struct {
-	text  string
-	first bool // it starts the whole text
+	text    string
+	first   bool     // it starts the whole text
+	origins []origin // nil unless offsets are wanted
 }
 
-func (p piece) slice(start, end int) piece { return piece{p.text[start:end], p.first && start == 0} }
+func (p piece) slice(start, end int) piece {
+	part := piece{text: p.text[start:end], first: p.first && start == 0}
+	if p.origins != nil {
+		part.origins = p.origins[start:end]
+	}
+	return part
+}
+
+func (p piece) prepend(prefix string) piece {
+	p.text = prefix + p.text
+	if p.origins != nil {
+		p.origins = withPrefix(p.origins, len(prefix))
+	}
+	return p
+}
 
 // A sink takes the pieces of a text in order. Its error ends the work.
 type sink func(piece) error
@@ -191,11 +206,16 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	scheme, err := prependScheme(spec)
 	mark := spec.Replacement
 	split := splitter(literalPattern(mark), mergedWithNext, false)
+	trace := traceMatches(literalPattern(" "), len(mark))
 	return func(p piece, emit sink) error {
-		p.text = strings.ReplaceAll(p.text, " ", mark)
+		marked := strings.ReplaceAll(p.text, " ", mark)
+		if p.origins != nil {
+			p.origins, _ = trace(p.text, p.origins, marked) // a literal pattern cannot fail
+		}
+		p.text = marked
 		prepends := scheme == "always" || scheme == "first" && p.first
 		if prepends && !strings.HasPrefix(p.text, mark) {
-			p.text = mark + p.text
+			p = p.prepend(mark)
 		}
 		if !orTrue(spec.Split) {
 			return emit(p)

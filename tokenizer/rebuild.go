@@ -103,3 +103,12 @@ func metaspace(c config) *stepSpec {
 func replace(old, content string) *stepSpec {
 	return &stepSpec{Type: "Replace", Pattern: patternSpec{String: &old}, Content: content}
 }
+
+func robertaTrims(c config) []trim {
+	if !orTrue(c.TrimOffsets) {
+		return nil
+	}
+	return []trim{{addedSpace: orFalse(c.AddPrefixSpace)}}
+}
+
+func mpnetTrims(config) []trim { return []trim{{}} }

@@ -25,9 +25,8 @@ type Settings struct {
 	Lowercase bool
 }
 
-// config is the part of tokenizer_config.json that changes ids or decoded text,
-// apart from the names of tokens. It lacks add_bos_token and add_eos_token, which
-// transformers drops where there is a tokenizer.json.
+// config is the part of tokenizer_config.json that changes ids, offsets or decoded text,
+// apart from the names of tokens.
 type config struct {
 	Class          string   `json:"tokenizer_class"`
 	Lowercase      *bool    `json:"do_lower_case"`
@@ -36,6 +35,7 @@ type config struct {
 	SplitHan       *bool    `json:"tokenize_chinese_chars"`
 	SplitPunct     bool     `json:"split_by_punct"`
 	AddPrefixSpace *bool    `json:"add_prefix_space"`
+	TrimOffsets    *bool    `json:"trim_offsets"`
 	Legacy         bool     `json:"legacy"`
 	WordSplitter   string   `json:"word_tokenizer_type"`
 	Alternatives   []string `json:"fast_tokenizer_files"`
@@ -45,12 +45,18 @@ type config struct {
 	SplitSpecial   bool     `json:"split_special_tokens"`
 	CleanUp        bool     `json:"clean_up_tokenization_spaces"`
 	CleanUpBPE     bool     `json:"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"`
+
+	// Transformers drops these two where there is a tokenizer.json.
+	AddsStart bool `json:"add_bos_token"`
+	AddsEnd   bool `json:"add_eos_token"`
 }
 
 func orFalse(setting *bool) bool { return setting != nil && *setting }
 
-// Load is [Settings.Parse] for a file. A GGUF file has settings of its own, and these do not apply to it.
-func (s Settings) Load(path string) (*Tokenizer, error) { return load(path, s.Parse) }
+// Load is [Load] with the settings. A GGUF file has settings of its own, and these do not apply to it.
+func (s Settings) Load(path string) (*Tokenizer, error) {
+	return load(path, s.parserFor(path, s.Parse))
+}
 
 // Parse reads the contents of a tokenizer.json file, and gives the tokenizer that
 // transformers' AutoTokenizer makes of them and the settings. A setting that
@@ -60,14 +66,21 @@ func (s Settings) Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	var c config
+	c, err := s.config()
+	if err != nil {
+		return nil, err
+	}
+	return s.build(file, c, chooseClass(c.Class, s.ModelType, file))
+}
+
+func (s Settings) config() (c config, err error) {
 	if err := decodeSettings("tokenizer_config.json", s.Config, &c); err != nil {
-		return nil, err
+		return c, err
 	}
-	if err := c.check(s.ModelType); err != nil {
-		return nil, err
-	}
-	class := chooseClass(c.Class, s.ModelType, file)
+	return c, c.check(s.ModelType)
+}
+
+func (s Settings) build(file *fileSpec, c config, class class) (*Tokenizer, error) {
 	special, err := s.addTokens(file, class)
 	if err != nil {
 		return nil, err
@@ -145,6 +158,9 @@ func refuseCleanUp([]string) ([]string, error) {
 func (c config) adjust(t *Tokenizer, class class) error {
 	if c.TruncationSide != "" {
 		t.truncateLeft = c.TruncationSide == "left"
+	}
+	if class.trims != nil {
+		t.trims = class.trims(c)
 	}
 	typed := class.typed
 	if c.Inputs != nil {

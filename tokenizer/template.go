@@ -32,7 +32,7 @@ func (t template) specialCount() (n int) {
 
 func (t template) apply(texts [2][]int64, special bool) Encoding {
 	size := len(texts[0]) + len(texts[1]) + len(t)
-	e := Encoding{make([]int64, 0, size), make([]int64, 0, size)}
+	e := Encoding{IDs: make([]int64, 0, size), TypeIDs: make([]int64, 0, size)}
 	for _, s := range t {
 		if s.text != specialSlot {
 			e.IDs = append(e.IDs, texts[s.text]...)
@@ -62,6 +62,17 @@ func newTemplates(root *stepSpec) (single, pair template, err error) {
 		pair = template{{text: 0}, {text: 1, typeID: 1}}
 	}
 	return single, pair, err
+}
+
+// newTrims leaves the stage's faults to [newTemplates].
+func newTrims(root *stepSpec) (trims []trim) {
+	steps, _ := buildStage("post_processor", root, func(s *stepSpec) (*stepSpec, error) { return s, nil })
+	for _, spec := range steps {
+		if (spec.Type == "ByteLevel" || spec.Type == "RobertaProcessing") && orTrue(spec.TrimOffsets) {
+			trims = append(trims, trim{addedSpace: orTrue(spec.AddPrefixSpace)})
+		}
+	}
+	return trims
 }
 
 // newProcessor returns the templates for one text and for two.

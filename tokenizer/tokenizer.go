@@ -1,6 +1,7 @@
 // Package tokenizer turns text into token ids and back, as a model's
 // tokenizer.json describes and the Hugging Face tokenizers library does. It also
-// reads the tokenizer in a GGUF file.
+// reads vocab.txt, vocab.json with merges.txt, and the tokenizer in a GGUF file.
+// It can say where in the text each token lies, and cut a document into chunks.
 //
 // A text is cut at its added tokens, normalised and split into words. The
 // file's model (WordPiece, BPE, Unigram or WordLevel) turns each word into ids,
@@ -24,6 +25,7 @@ type Tokenizer struct {
 	preTokenizers []preTokenizer
 	model         model
 	single, pair  template
+	trims         []trim
 	decoders      []decoder
 	decoderSteps  []*stepSpec
 	maxLength     int
@@ -31,7 +33,7 @@ type Tokenizer struct {
 	named         map[string]string
 }
 
-// A model appends the ids of a word to w.ids.
+// A model appends the ids of a word to w.ids, and if w.locates, their spans in the word to w.locations.
 type model interface {
 	encode(w *workspace, word string) error
 }

@@ -36,7 +36,7 @@ func TestPairsAndLimits(t *testing.T) {
 		{"a a a", "b b b", EncodeOptions{MaxLength: 3, NoSpecialTokens: true}, "{[3 4 4] [0 1 1]}"},
 	} {
 		got, err := tokenizer.EncodePair(test.first, test.second, test.options)
-		if err != nil || fmt.Sprint(got) != test.want {
+		if err != nil || fmt.Sprintf("{%v %v}", got.IDs, got.TypeIDs) != test.want {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
 	}

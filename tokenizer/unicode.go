@@ -62,6 +62,13 @@ func lowercase(text string) string {
 	return strings.ToLower(strings.ReplaceAll(text, "İ", "i\u0307"))
 }
 
+func lowercaseSize(r rune) int {
+	if r == 'İ' {
+		return len("i\u0307")
+	}
+	return utf8.RuneLen(unicode.ToLower(r))
+}
+
 func without(text string, drop func(rune) bool) string {
 	return strings.Map(func(r rune) rune {
 		if drop(r) {
@@ -100,12 +107,18 @@ func repairUTF8(text string) string {
 	}
 	var out strings.Builder
 	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		for size < len(text) && !utf8.FullRuneInString(text[:size+1]) {
-			size++
-		}
+		r, size := decodeLeniently(text)
 		out.WriteRune(r)
 		text = text[size:]
 	}
 	return out.String()
+}
+
+// decodeLeniently takes all the bytes of a broken character as one U+FFFD.
+func decodeLeniently(text string) (r rune, size int) {
+	r, size = utf8.DecodeRuneInString(text)
+	for size < len(text) && !utf8.FullRuneInString(text[:size+1]) {
+		size++
+	}
+	return r, size
 }

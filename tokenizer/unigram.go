@@ -114,18 +114,21 @@ func (m *unigram) backtrack(w *workspace, word string) error {
 		}
 		switch text := word[start:end]; {
 		case id != noID:
-			w.ids = append(w.ids, int64(id))
+			w.add(id, start, end)
 		case m.bytes.cover(text):
 			for i := len(text) - 1; i >= 0; i-- {
-				w.ids = append(w.ids, int64(m.bytes[text[i]]))
+				w.add(m.bytes[text[i]], start, end)
 			}
 		default:
-			if err := w.appendUnknown(m.unknown, text); err != nil {
+			if err := w.appendUnknown(m.unknown, text, start); err != nil {
 				return err
 			}
 		}
 		end = start
 	}
 	slices.Reverse(w.ids[first:])
+	if w.locates {
+		slices.Reverse(w.locations[first:])
+	}
 	return nil
 }

@@ -33,18 +33,18 @@ func wordPieceOf(spec *modelSpec, v vocabulary) *wordPiece {
 
 func (m *wordPiece) encode(w *workspace, word string) error {
 	if len(word) > m.maxWordRunes && utf8.RuneCountInString(word) > m.maxWordRunes {
-		return w.appendUnknown(m.unknown, word)
+		return w.appendUnknown(m.unknown, word, 0)
 	}
-	start := len(w.ids)
+	first := len(w.ids)
 	node := int32(trieRoot)
-	for rest := word; rest != ""; {
-		id, length := m.tokens.longest(node, rest)
+	for at := 0; at < len(word); {
+		id, length := m.tokens.longest(node, word[at:])
 		if length == 0 {
-			w.ids = w.ids[:start]
-			return w.appendUnknown(m.unknown, word)
+			w.keep(first)
+			return w.appendUnknown(m.unknown, word, 0)
 		}
-		w.ids = append(w.ids, int64(id))
-		rest = rest[length:]
+		w.add(id, at, at+length)
+		at += length
 		node = m.continuation
 	}
 	return nil

@@ -9,16 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
-
-// wordPieceClasses are the tokenizers that a vocab.txt describes in full. Others,
-// such as those for Japanese, split words in ways of their own.
-var wordPieceClasses = []string{"BertTokenizer", "DistilBertTokenizer"}
 
 // loadTokenizer gives the tokenizer that transformers' AutoTokenizer does.
 func loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer, error) {
@@ -29,12 +23,12 @@ func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*to
 	files := &settingsReader{ctx: ctx, site: site}
 	file, missing := site.Companion(ctx, "tokenizer.json")
 	if errors.Is(missing, fs.ErrNotExist) {
-		return t.loadWordPiece(files, missing)
+		return t.loadVocabulary(files, missing)
 	}
 	if missing != nil {
 		return nil, missing
 	}
-	settings, _ := t.tokenizerSettings(files, "")
+	settings := t.tokenizerSettings(files)
 	if files.err != nil {
 		return nil, files.err
 	}
@@ -60,8 +54,7 @@ func readTokenizerFile(file locate.File) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(opened, largest+1))
 }
 
-// tokenizerSettings also returns the name of the class: the one stated, or else usualClass.
-func (t textSettings) tokenizerSettings(files *settingsReader, usualClass string) (tokenizer.Settings, string) {
+func (t textSettings) tokenizerSettings(files *settingsReader) tokenizer.Settings {
 	var network, tokens struct {
 		Type  string `json:"model_type"`
 		Class string `json:"tokenizer_class"`
@@ -71,7 +64,7 @@ func (t textSettings) tokenizerSettings(files *settingsReader, usualClass string
 	files.read("tokenizer_config.json", &tokens, false)
 	files.read("tokenizer_config.json", &stated, false)
 
-	class := cmp.Or(tokens.Class, network.Class, usualClass)
+	class := cmp.Or(tokens.Class, network.Class)
 	config := members{}
 	maps.Copy(config, stated)
 	maps.Copy(config, t.overrides)
@@ -83,41 +76,47 @@ func (t textSettings) tokenizerSettings(files *settingsReader, usualClass string
 		files.read("special_tokens_map.json", (*json.RawMessage)(&settings.SpecialTokens), false)
 		files.read("added_tokens.json", (*json.RawMessage)(&settings.AddedTokens), false)
 	}
-	return settings, class
+	return settings
 }
 
-// loadWordPiece is for a BERT that was saved before there was a tokenizer.json.
-func (t textSettings) loadWordPiece(files *settingsReader, missing error) (*tokenizer.Tokenizer, error) {
-	path := files.find("vocab.txt", false)
-	if path == nil {
-		return nil, cmp.Or(files.err, fmt.Errorf("%s needs a tokenizer.json with it: %w", files.site, missing))
+// loadVocabulary is for a model that was saved before there was a tokenizer.json.
+func (t textSettings) loadVocabulary(files *settingsReader, missing error) (*tokenizer.Tokenizer, error) {
+	read := func(name string) ([]byte, error) {
+		file, err := files.site.Companion(files.ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return readTokenizerFile(file)
 	}
-	words, err := readLines(*path)
-	if err != nil {
-		return nil, err
-	}
-	ids := map[string]int{}
-	for id, word := range words {
-		ids[word] = id
-	}
-	settings, class := t.tokenizerSettings(files, wordPieceClasses[0])
-	if !slices.Contains(wordPieceClasses, strings.TrimSuffix(class, "Fast")) {
-		files.failf("a %.60s needs a tokenizer.json", class)
-	}
-	for _, special := range []string{"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"} {
-		if _, ok := ids[special]; !ok {
-			files.failf("vocab.txt has no %s, so the model needs a tokenizer.json", special)
+	// Offline, a cache that has one kind of vocabulary may not know that the model lacks the other.
+	vocab, wordsErr := read("vocab.txt")
+	var merges []byte
+	if wordsErr != nil {
+		var err error
+		vocab, err = read("vocab.json")
+		switch {
+		case err == nil:
+			merges, err = read("merges.txt")
+		case !errors.Is(wordsErr, fs.ErrNotExist):
+			err = wordsErr
+		case errors.Is(err, fs.ErrNotExist):
+			err = fmt.Errorf("%s needs a tokenizer.json with it: %w", files.site, missing)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+	settings := t.tokenizerSettings(files)
 	if files.err != nil {
 		return nil, files.err
 	}
-	// The class supplies every other step.
-	model := map[string]any{"type": "WordPiece", "vocab": ids}
-	description, _ := json.Marshal(map[string]any{"model": model}) // strings and integers cannot fail
-	loaded, err := settings.Parse(description)
+	parse := settings.ParseWordPiece
+	if wordsErr != nil {
+		parse = func(vocab []byte) (*tokenizer.Tokenizer, error) { return settings.ParseBPE(vocab, merges) }
+	}
+	loaded, err := parse(vocab)
 	if err != nil {
-		return nil, fmt.Errorf("%s: vocab.txt: %w", files.site, err)
+		return nil, fmt.Errorf("%s: %w", files.site, err)
 	}
 	return loaded, nil
 }

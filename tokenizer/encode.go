@@ -19,6 +19,8 @@ type EncodeOptions struct {
 	// limit. Of a pair, the longer text is cut first. Tokens go from the end,
 	// unless the file says to truncate on the left.
 	MaxLength int
+	// TruncateLeft has tokens go from the start, whatever the file says.
+	TruncateLeft bool
 	// NoTruncation gives [ErrTooLong] for a text past MaxLength, as soon as that is sure.
 	NoTruncation bool
 	// NoSpecialTokens leaves out those that frame the text, such as [CLS].
@@ -64,6 +66,7 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 	if err != nil {
 		return Encoding{}, err
 	}
+	left := t.truncateLeft || options.TruncateLeft
 	var works [2]*workspace
 	var repaired [2]string
 	var lengths [2]int
@@ -71,12 +74,12 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 		if len(text) > maxTextBytes {
 			return Encoding{}, fmt.Errorf("a text of %d bytes is over the limit of %d", len(text), maxTextBytes)
 		}
-		w := &workspace{room: room, keepsEnd: t.truncateLeft, enough: math.MaxInt, pace: newPace(len(text))}
+		w := &workspace{room: room, keepsEnd: left, enough: math.MaxInt, pace: newPace(len(text))}
 		switch {
 		case options.NoTruncation:
 			w.enough = room - lengths[0]
 			w.refuses = true
-		case !t.truncateLeft && i == len(texts)-1:
+		case !left && i == len(texts)-1:
 			w.enough = max(room, lengths[0]) // the cut of a pair depends on which text is the longer
 		}
 		text, spans := repairWithSpans(text, options.Literal)

@@ -31,3 +31,25 @@ func Example() {
 	fmt.Println(encoding.IDs, text)
 	// Output: [1 3 4 5 2] [CLS] cafe cats [SEP]
 }
+
+func ExampleTokenizer_Split() {
+	// This vocabulary has one token for any word.
+	t, err := tokenizer.Parse([]byte(`{
+		"pre_tokenizer": {"type": "WhitespaceSplit"},
+		"model": {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0}}
+	}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	chunks, err := t.Split("Cats\n\nCats sleep all day. They hunt at night.", tokenizer.SplitOptions{MaxTokens: 6})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, chunk := range chunks {
+		fmt.Println(chunk.Start, chunk.End, chunk.Text)
+	}
+	// Output:
+	// 0 4 Cats
+	// 6 25 Cats sleep all day.
+	// 26 45 They hunt at night.
+}

@@ -45,6 +45,17 @@ func (t *Tokenizer) MaxLength() int { return t.maxLength }
 // NamedTokens returns the special tokens that [Settings] give a role, by names such as "eos_token".
 func (t *Tokenizer) NamedTokens() map[string]string { return maps.Clone(t.named) }
 
+// MarksSubwords reports whether the tokens that go on with a word have a mark, such as WordPiece's ##.
+func (t *Tokenizer) MarksSubwords() bool {
+	switch m := t.model.(type) {
+	case *wordPiece:
+		return m.continuation != trieRoot
+	case *bpe:
+		return m.prefix != ""
+	}
+	return false
+}
+
 // ID returns the id of a token as the file spells it, such as "[PAD]".
 func (t *Tokenizer) ID(token string) (id int64, ok bool) {
 	found, ok := t.added.ids[token]

@@ -69,10 +69,12 @@ func TestVocabularyFilesMatchPeer(t *testing.T) {
 	files := map[string]string{"google-bert/bert-base-cased": wordsFile, "openai-community/gpt2": tokensFile}
 	for repo, file := range files {
 		t.Run(repo, func(t *testing.T) {
-			if file == tokensFile {
+			settings := Settings{}
+			if file == tokensFile { // the peer gives type ids, which GPT-2's class does not
 				downloadFile(t, repo, mergesFile)
+				settings = Settings{ModelType: "gpt2", Config: []byte(`{"model_input_names": ["token_type_ids"]}`)}
 			}
-			tokenizer, err := Load(downloadFile(t, repo, file))
+			tokenizer, err := settings.Load(downloadFile(t, repo, file))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -48,14 +48,14 @@ func TestHubCheckpoints(t *testing.T) {
 		"onnx/model.onnx":   "not to be read",
 		"whole/config.json": tiny.CriticConfig(""), "whole/model.safetensors": tiny.CriticWeights().File(),
 		"pickle/config.json": tiny.CriticConfig(""),
-		"mpnet/config.json":  `{"model_type": "mpnet"}`,
+		"albert/config.json": `{"model_type": "albert"}`,
 	}))
 	for _, offline := range []string{"", "1"} {
 		t.Setenv("HF_HUB_OFFLINE", offline)
 		succeed(t, "rerank --model hf:org/model query good", fmt.Sprintf("%.4f", chance(1, 5)))
 		succeed(t, "inspect hf:org/model/whole/config.json", "checkpoint, bert", "logits")
 		succeed(t, "bench hf:org/model --runs 1 --shape input_ids=1,4")
-		for folder, want := range map[string]string{"pickle": "pytorch_model.bin", "mpnet": `"mpnet"`} {
+		for folder, want := range map[string]string{"pickle": "pytorch_model.bin", "albert": `"albert"`} {
 			status, _, stderr := invoke(t, "", "inspect hf:org/model/"+folder+"/config.json")
 			if status != exitFailure || !strings.Contains(stderr, want) {
 				t.Errorf("%s: status %d, error %q", folder, status, stderr)

@@ -47,7 +47,7 @@ func (c bert) forward(m module, b layers.WholeTexts, h head) {
 	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
 }
 
-func (c bert) predictor() predictor {
+func (c bert) predictor(module) predictor {
 	return predictor{
 		dense: "cls.predictions.transform.dense", norm: "cls.predictions.transform.LayerNorm",
 		decoder: "cls.predictions.decoder", biasOwner: "cls.predictions", embeddings: "embeddings.word_embeddings",
@@ -55,10 +55,11 @@ func (c bert) predictor() predictor {
 	}
 }
 
-func (c bert) states(m module, b layers.WholeTexts) value { return c.encode(m, b, b.Positions()) }
+func (c bert) states(m module, b layers.WholeTexts) value {
+	return c.encode(m, b, c.embed(m.In("embeddings"), b, b.Positions()))
+}
 
-func (c bert) encode(m module, b layers.Batch, positions value) value {
-	x := c.embed(m.In("embeddings"), b, positions)
+func (c bert) encode(m module, b layers.Batch, x value) value {
 	for i := range c.Layers {
 		layer := m.In("encoder.layer", i)
 		x = c.attention(layer.In("attention"), b, x)

@@ -236,7 +236,7 @@ func TestACheckpointComesBeforeItsExports(t *testing.T) {
 		"model.onnx": {tiny.Files{"model.onnx": network}, "last_hidden_state"},
 		"no weights": {tiny.Files{"onnx/model.onnx": network, checkpoint.Weights: ""}, "last_hidden_state"},
 		"architecture": {
-			tiny.Files{"onnx/model.onnx": network, checkpoint.Config: `{"model_type": "mpnet"}`},
+			tiny.Files{"onnx/model.onnx": network, checkpoint.Config: `{"model_type": "albert"}`},
 			"last_hidden_state",
 		},
 		"setting": {
@@ -256,7 +256,7 @@ func configured(more string) tiny.Files {
 
 func TestRefusalsSayHowToExport(t *testing.T) {
 	for want, changes := range map[string]tiny.Files{
-		`architecture "mpnet"`:                     configured(`"model_type": "mpnet"`),
+		`architecture "albert"`:                    configured(`"model_type": "albert"`),
 		`position_embedding_type = "relative_key"`: configured(`"position_embedding_type": "relative_key"`),
 		`hidden_act = "mish"`:                      configured(`"hidden_act": "mish"`),
 		"pruned_heads":                             configured(`"pruned_heads": {"0": [0]}`),
@@ -272,7 +272,7 @@ func TestRefusalsSayHowToExport(t *testing.T) {
 
 func TestAdviceKeepsTheSettings(t *testing.T) {
 	const export = "optimum-cli export onnx --model %s --library-name transformers --task feature-extraction %s"
-	refusal := models.Check([]byte(`{"model_type": "mpnet", "architectures": ["MPNetForMaskedLM"]}`))
+	refusal := models.Check([]byte(`{"model_type": "albert", "architectures": ["AlbertForMaskedLM"]}`))
 	check := func(got error, want string) {
 		t.Helper()
 		if !strings.Contains(got.Error(), want) {
@@ -290,8 +290,8 @@ func TestNoAdviceWhereAnExportWouldNotServe(t *testing.T) {
 		return tiny.Files{checkpoint.Config: `{"model_type": "llama", ` + more + "}"}
 	}
 	for want, changes := range map[string]tiny.Files{
-		`architecture "nomic_bert"`:     configured(`"model_type": "nomic_bert"`),
-		`architecture "mpnet"`:          configured(`"model_type": "mpnet", "auto_map": {}`),
+		`architecture "jina_bert"`:      configured(`"model_type": "jina_bert"`),
+		`architecture "albert"`:         configured(`"model_type": "albert", "auto_map": {}`),
 		`class "BertForMultipleChoice"`: configured(`"architectures": ["BertForMultipleChoice"]`),
 		"is_decoder = true":             configured(`"is_decoder": true`),
 		"is_causal = true":              configured(`"is_causal": true`),

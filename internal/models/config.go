@@ -3,6 +3,7 @@ package models
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -33,6 +34,13 @@ func (s settings) has(key string) bool { return s[key] != nil && string(s[key]) 
 
 // isNull is for the few settings to which null gives another value than their default.
 func (s settings) isNull(key string) bool { return string(s[key]) == "null" }
+
+// without returns a copy that lacks some settings.
+func (s settings) without(keys ...string) settings {
+	rest := maps.Clone(s)
+	maps.DeleteFunc(rest, func(key string, _ json.RawMessage) bool { return slices.Contains(keys, key) })
+	return rest
+}
 
 // read fills a typed config, which holds its defaults, with the settings that its fields' tags name:
 //

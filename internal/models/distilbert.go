@@ -42,7 +42,7 @@ func (c distilBERT) forward(m module, b layers.WholeTexts, h head) {
 	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
 }
 
-func (c distilBERT) predictor() predictor {
+func (c distilBERT) predictor(module) predictor {
 	return predictor{
 		dense: "vocab_transform", norm: "vocab_layer_norm",
 		decoder: "vocab_projector", embeddings: "embeddings.word_embeddings",

@@ -5,8 +5,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/private"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensorfile"
 )
@@ -30,7 +34,7 @@ func TestEncodersMatchTransformers(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	folders, err := os.ReadDir(root)
-	if err != nil || len(folders) < 39 {
+	if err != nil || len(folders) < 103 {
 		t.Fatalf("there are %d checkpoints: %v", len(folders), err)
 	}
 	for _, folder := range folders {
@@ -49,6 +53,16 @@ func TestEncodersMatchTransformers(t *testing.T) {
 					testenv.Near(t, name+" of "+given, got, want[name], 1e-4)
 				}
 			}
+			if strings.Contains(folder.Name(), "ForMaskedLM") {
+				checkMaskedLM(t, dir)
+			}
 		})
 	}
+}
+
+func checkMaskedLM(t *testing.T, dir string) {
+	_, inputs := readArrays(t, filepath.Join(dir, "all.in.npz"))
+	_, want := readArrays(t, filepath.Join(dir, "masked.want.npz"))
+	model := private.New[skiff.Model](loadVariants(t, dir, format.MaskedLM).Variant(format.MaskedLM))
+	testenv.Near(t, "the masked LM's logits", mustRun(t, model, inputs)["logits"], want["logits"], 1e-4)
 }

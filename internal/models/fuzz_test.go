@@ -22,6 +22,13 @@ func FuzzConfig(f *testing.F) {
 	f.Add(`{"model_type": "roberta", "pad_token_id": 1, "num_hidden_layers": 1, ` +
 		`"architectures": ["ForQuestionAnswering"]}`)
 	f.Add(`{"model_type": "distilbert", "n_layers": 1, "n_heads": 2, "activation": "relu"}`)
+	f.Add(`{"model_type": "mpnet", "num_hidden_layers": 1, "relative_attention_num_buckets": 32}`)
+	f.Add(`{"model_type": "electra", "num_hidden_layers": 1, "embedding_size": 4}`)
+	f.Add(`{"model_type": "modernbert", "num_hidden_layers": 2, "local_attention": 4, "classifier_pooling": "mean", ` +
+		`"architectures": ["ForSequenceClassification"]}`)
+	f.Add(`{"model_type": "nomic_bert", "n_layer": 1, "rotary_scaling_factor": 2, "auto_map": {}}`)
+	f.Add(`{"model_type": "deberta-v2", "num_hidden_layers": 1, "relative_attention": true, "position_buckets": 8, ` +
+		`"pos_att_type": "c2p|p2c", "conv_kernel_size": 3}`)
 	f.Add(`{"model_type": "gpt2", "n_layer": 1, "n_head": 2}`)
 	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
 	f.Fuzz(func(t *testing.T, config string) {

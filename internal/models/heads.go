@@ -70,10 +70,7 @@ func (h head) addTokenOutputs(m module, b layers.WholeTexts, states value) {
 	case tokenClassifier:
 		m.Output("logits", m.In("classifier").Linear(states, h.labels))
 	case answerFinder:
-		qa := m.In("qa_outputs")
-		both := qa.Linear(states, 2)
-		m.Output("start_logits", qa.At(both, both.Rank()-1, 0))
-		m.Output("end_logits", qa.At(both, both.Rank()-1, 1))
+		addAnswerOutputs(m.In("qa_outputs"), states)
 	default:
 		m.Output("last_hidden_state", states)
 		// For a pooler that was not saved, transformers makes up a random one.
@@ -81,6 +78,13 @@ func (h head) addTokenOutputs(m module, b layers.WholeTexts, states value) {
 			m.Output("pooler_output", pool(m.In("pooler"), b, states))
 		}
 	}
+}
+
+// addAnswerOutputs scores each token as the start and as the end of an answer.
+func addAnswerOutputs(m module, states value) {
+	both := m.Linear(states, 2)
+	m.Output("start_logits", m.At(both, both.Rank()-1, 0))
+	m.Output("end_logits", m.At(both, both.Rank()-1, 1))
 }
 
 // pool is BERT's pooler: a dense layer on the first token.

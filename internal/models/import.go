@@ -76,8 +76,9 @@ func (s settings) architecture() architecture {
 // others, but not their arithmetic or where their weights are, or else "".
 func (s settings) foreignSetting() string {
 	for _, key := range []string{"quantization_config", "auto_map", "per_layer_config"} {
-		// Phi-3's code became transformers' own, and its configs still point to the first copy.
-		if s.has(key) && (key != "auto_map" || s.modelType() != "phi3") {
+		// The code of Phi-3 and of Nomic became transformers' own, and their configs still point to the first copy.
+		isAdopted := key == "auto_map" && (s.modelType() == "phi3" || s.hasNomicCode())
+		if s.has(key) && !isAdopted {
 			return key
 		}
 	}

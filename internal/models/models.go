@@ -49,7 +49,7 @@ func addEncoder[E encoder](modelType, base string, configure func(settings) E) {
 		model := graph(func(m module) { e.forward(m, layers.NewPadded(m), h) })
 		packed := graph(func(m module) { e.forward(m, layers.NewPacked(m), h) })
 		model.Variants = map[string]*format.Model{format.Packed: packed}
-		offerMaskedLM(model, e, s, h, graph)
+		offerMaskedLMs(model, e, s, h, graph)
 		return model
 	}
 	add(modelType, architecture{base: base, heads: textHeads, build: build})

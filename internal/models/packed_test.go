@@ -21,10 +21,11 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var encoderTypes = []string{"bert", "distilbert", "roberta"}
+var encoderTypes = []string{"bert", "distilbert", "roberta", "camembert", "electra", "mpnet", "modernbert", "nomic_bert"}
 
 const encoderSizes = `"vocab_size": 9, "hidden_size": 12, "intermediate_size": 7, "hidden_dim": 7,
-	"num_hidden_layers": 2, "num_attention_heads": 3, "max_position_embeddings": 80`
+	"num_hidden_layers": 2, "num_attention_heads": 3, "max_position_embeddings": 80, "embedding_size": 5,
+	"local_attention": 6, "classifier_pooling": "mean", "rotary_scaling_factor": 2, "max_trained_positions": 4`
 
 // Packing is checked against the padded graph, which the peer tests hold to transformers.
 func TestPackedTextsMatchPaddedOnes(t *testing.T) {
@@ -63,18 +64,25 @@ func TestAMaskedLMOffersItsLogits(t *testing.T) {
 }
 
 func TestAMaskedLMWithoutItsHeadHasNoLogits(t *testing.T) {
-	source, err := engine.FromPath(tiny.Critic().Folder(t, configured(`"architectures": ["BertForMaskedLM"]`)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	model, err := engine.Load(source, parity.Config(t, device.CPU, 1), format.MaskedLM, format.Packed)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer model.Close()
+	dir := tiny.Critic().Folder(t, configured(`"architectures": ["BertForMaskedLM"]`))
+	model := loadVariants(t, dir, format.MaskedLM, format.Packed)
 	if model.Variant(format.MaskedLM) != nil || model.Variant(format.Packed) == nil {
 		t.Error("want the packed states, and no logits")
 	}
+}
+
+func loadVariants(t *testing.T, dir string, variants ...string) *engine.Model {
+	t.Helper()
+	source, err := engine.FromPath(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, err := engine.Load(source, parity.Config(t, device.CPU, 1), variants...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(model.Close)
+	return model
 }
 
 func packed(texts ...[]int64) tensors {

@@ -9,10 +9,11 @@ import (
 func init() {
 	addEncoder("roberta", "roberta", func(s settings) roberta { return readRoberta(s, 50265) })
 	addEncoder("xlm-roberta", "roberta", func(s settings) roberta { return readRoberta(s, 30522) })
+	addEncoder("camembert", "roberta", func(s settings) roberta { return readRoberta(s, 30522) })
 }
 
 // roberta is Liu et al., "RoBERTa: A Robustly Optimized BERT Pretraining
-// Approach" (2019), and XLM-R too. It is BERT but for its positions and its head.
+// Approach" (2019), and XLM-R and CamemBERT too. It is BERT but for its positions and its head.
 type roberta struct {
 	bert
 	Padding int `setting:"pad_token_id,id"`
@@ -26,7 +27,11 @@ func readRoberta(s settings, vocabulary int) roberta {
 }
 
 func (c roberta) forward(m module, b layers.WholeTexts, h head) {
-	states := c.states(m, b)
+	h.addRobertaOutputs(m, b, c.states(m, b))
+}
+
+// addRobertaOutputs is [head.addTokenOutputs], or else a classifier that has its own pooler.
+func (h head) addRobertaOutputs(m module, b layers.WholeTexts, states value) {
 	if h.class != sequenceClassifier {
 		h.addTokenOutputs(m, b, states)
 		return
@@ -35,7 +40,7 @@ func (c roberta) forward(m module, b layers.WholeTexts, h head) {
 	m.Output("logits", classifier.In("out_proj").Linear(pool(classifier, b, states), h.labels))
 }
 
-func (c roberta) predictor() predictor {
+func (c roberta) predictor(module) predictor {
 	return predictor{
 		dense: "lm_head.dense", norm: "lm_head.layer_norm",
 		decoder: "lm_head.decoder", biasOwner: "lm_head", embeddings: "embeddings.word_embeddings",
@@ -44,7 +49,8 @@ func (c roberta) predictor() predictor {
 }
 
 func (c roberta) states(m module, b layers.WholeTexts) value {
-	return c.encode(m, b, c.positions(m.In("embeddings"), b))
+	embeddings := m.In("embeddings")
+	return c.encode(m, b, c.embed(embeddings, b, c.positions(embeddings, b)))
 }
 
 // positions are fairseq's: padding stands at the position that is its id, and the other tokens count on from there.

@@ -31,6 +31,10 @@ type WholeTexts interface {
 	First(m Module, x Value) Value
 	// Last returns the state of each text's last token whose id is not that of the padding, or else of its first.
 	Last(m Module, x Value, padding int) Value
+	// Mean returns that of the states of each text's tokens.
+	Mean(m Module, x Value) Value
+	// Lengths returns a list that broadcasts to the tokens: the length of each one's text, with any padding.
+	Lengths(m Module) Value
 	// RunningSums adds up a number for each token, from the start of its text to the token itself.
 	RunningSums(m Module, x Value) Value
 }

@@ -41,6 +41,9 @@ func (Padded) First(m Module, x Value) Value { return m.At(x, 1, 0) }
 func (Padded) RunningSums(m Module, x Value) Value { return m.Op(ops.CumSum{}, x, ops.Int(1)) }
 
 func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
+	if b.isLocal(a, q, k) {
+		return b.attendLocally(m, a, q, k, v)
+	}
 	added := b.addedToScores(m, a, m.Dim(q, 1))
 	if headsOf(k) != headsOf(q) {
 		return attendInGroups(m, a, q, k, v, added)

@@ -25,7 +25,7 @@ const (
 // tokens since it came goes next. A turn takes texts from as many requests as fit, and never
 // waits for more to come.
 type batcher struct {
-	embed   func(context.Context, []string) ([][]float32, error)
+	embed   embedFunc
 	workers int
 
 	mu      sync.Mutex
@@ -36,9 +36,13 @@ type batcher struct {
 	working, onLong int
 }
 
+// embedFunc does the work of a turn.
+type embedFunc func(context.Context, vectorKind, []string) ([][]float32, error)
+
 // job is one request.
 type job struct {
 	ctx     context.Context
+	kind    vectorKind
 	texts   []string
 	tokens  []int
 	short   bool
@@ -59,8 +63,13 @@ type part struct {
 }
 
 // do returns errNoTurn if none of the texts has begun when patience ends.
-func (b *batcher) do(ctx context.Context, texts []string, tokens []int, patience time.Duration) ([][]float32, error) {
-	j := &job{ctx: ctx, texts: texts, tokens: tokens, vectors: make([][]float32, len(texts)), done: make(chan struct{})}
+func (b *batcher) do(
+	ctx context.Context, kind vectorKind, texts []string, tokens []int, patience time.Duration,
+) ([][]float32, error) {
+	j := &job{
+		ctx: ctx, kind: kind, texts: texts, tokens: tokens,
+		vectors: make([][]float32, len(texts)), done: make(chan struct{}),
+	}
 	total := 0
 	for i := range texts {
 		j.left = append(j.left, i)
@@ -135,7 +144,7 @@ func (b *batcher) takeTexts(onlyShort bool) (turn []part, tokens int) {
 	slices.SortStableFunc(b.waiting, func(a, b *job) int { return cmp.Compare(a.served, b.served) })
 	for _, j := range b.waiting {
 		// Short requests go in turns of their own, which a long one's texts would slow.
-		otherKind := turn != nil && j.short != turn[0].short
+		otherKind := turn != nil && (j.short != turn[0].short || j.kind != turn[0].kind)
 		if otherKind || onlyShort && !j.short {
 			continue
 		}
@@ -215,7 +224,7 @@ func (b *batcher) run(turn []part) (err error) {
 		})
 		defer forget()
 	}
-	vectors, err := b.embedPatiently(ctx, texts)
+	vectors, err := b.embedPatiently(ctx, turn[0].kind, texts)
 	if err != nil {
 		return err
 	}
@@ -229,11 +238,11 @@ func (b *batcher) run(turn []part) (err error) {
 }
 
 // embedPatiently waits out a passing lack of memory, which would cost a request all its earlier turns.
-func (b *batcher) embedPatiently(ctx context.Context, texts []string) ([][]float32, error) {
+func (b *batcher) embedPatiently(ctx context.Context, kind vectorKind, texts []string) ([][]float32, error) {
 	const pause, longest = 20 * time.Millisecond, 5 * time.Second
 	start := time.Now()
 	for {
-		vectors, err := b.embed(ctx, texts)
+		vectors, err := b.embed(ctx, kind, texts)
 		if !errors.Is(err, memory.ErrBusy) || ctx.Err() != nil || time.Since(start) > longest {
 			return vectors, err
 		}

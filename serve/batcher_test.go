@@ -14,7 +14,7 @@ import (
 // gated embeds a text as its length, and tells of each batch before it waits to be let through.
 func gated() (b *batcher, batches chan []string, gate chan struct{}) {
 	batches, gate = make(chan []string, 99), make(chan struct{})
-	return &batcher{workers: 1, embed: func(ctx context.Context, texts []string) (vectors [][]float32, _ error) {
+	embed := func(ctx context.Context, _ vectorKind, texts []string) (vectors [][]float32, _ error) {
 		batches <- texts
 		select {
 		case <-gate:
@@ -28,7 +28,8 @@ func gated() (b *batcher, batches chan []string, gate chan struct{}) {
 			vectors = append(vectors, []float32{float32(len(text))})
 		}
 		return vectors, nil
-	}}, batches, gate
+	}
+	return &batcher{workers: 1, embed: embed}, batches, gate
 }
 
 // ask starts a request whose texts have a token for each byte, and returns when it runs or waits.
@@ -38,7 +39,7 @@ func ask(ctx context.Context, b *batcher, texts ...string) <-chan string {
 	for _, text := range texts {
 		tokens = append(tokens, len(text))
 	}
-	go func() { answer <- fmt.Sprint(b.do(ctx, texts, tokens, time.Hour)) }()
+	go func() { answer <- fmt.Sprint(b.do(ctx, vectorKind{}, texts, tokens, time.Hour)) }()
 	synctest.Wait()
 	return answer
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/task"
 )
 
 const (
@@ -22,12 +23,23 @@ type embedding struct {
 	Embedding any    `json:"embedding"`
 }
 
+// vectorKind is what a request chooses of its vectors. Only requests that choose alike share a turn.
+type vectorKind struct {
+	prompt     string
+	dimensions int
+}
+
+func (k vectorKind) of(embedder *task.Embedder) (*task.Embedder, error) {
+	return embedder.With(task.EmbedOptions{Prompt: k.prompt, Dimensions: k.dimensions})
+}
+
 func (x *exchange) embeddings() error {
 	var model, format string
 	var texts []string
-	var dimensions int
+	var kind vectorKind
 	err := x.decode(fields{
-		"model": &model, "input": x.texts(&texts), "encoding_format": &format, "dimensions": &dimensions,
+		"model": &model, "input": x.texts(&texts), "encoding_format": &format,
+		"dimensions": &kind.dimensions, "prompt_name": &kind.prompt,
 		"truncate": only("true"), "user": ignored, "keep_alive": ignored,
 	})
 	if err != nil {
@@ -40,14 +52,10 @@ func (x *exchange) embeddings() error {
 	if err := checkDocuments("input", texts); err != nil {
 		return err
 	}
-	dim := m.Embedder.Dim()
-	switch {
-	case format != "" && format != "float" && format != "base64":
+	if format != "" && format != "float" && format != "base64" {
 		return badRequest("encoding_format: want float or base64, got %.40q", format)
-	case dimensions != 0 && dimensions != dim:
-		return badRequest("dimensions: the model gives %d, and no other number", dim)
 	}
-	vectors, tokens, err := x.embed(m, texts)
+	vectors, tokens, err := x.embed(m, kind, texts)
 	if err != nil {
 		return err
 	}
@@ -63,38 +71,60 @@ func (x *exchange) embeddings() error {
 }
 
 // embed counts the tokens first, since the work is shared out by them.
-func (x *exchange) embed(m *served, texts []string) (vectors [][]float32, tokens int, err error) {
+func (x *exchange) embed(m *served, kind vectorKind, texts []string) (vectors [][]float32, tokens int, err error) {
 	const floatBytes = 4
-	tokenizing := tokenizingCost * longest(texts)
-	if err := x.account.Take(tokenizing + len(texts)*m.Embedder.Dim()*floatBytes); err != nil {
+	embedder, err := kind.of(m.Embedder)
+	if err != nil {
 		return nil, 0, err
 	}
-	counts := make([]int, len(texts))
+	if err := x.account.Take(len(texts) * embedder.Dim() * floatBytes); err != nil {
+		return nil, 0, err
+	}
+	counts, tokens, err := x.measure("input", texts, embedder.CountTokens)
+	if err != nil {
+		return nil, 0, err
+	}
+	vectors, err = m.batcher.do(x.ctx, kind, texts, counts, x.patience())
+	return vectors, tokens, err
+}
+
+// measure counts the tokens of each of a field's texts.
+func (x *exchange) measure(
+	field string, texts []string, count func(string) (int, error),
+) (counts []int, total int, err error) {
+	tokenizing := tokenizingCost * longest(texts)
+	if err := x.account.Take(tokenizing); err != nil {
+		return nil, 0, err
+	}
+	defer x.account.Give(tokenizing)
+	counts = make([]int, len(texts))
 	for i, text := range texts {
 		if err := x.ctx.Err(); err != nil {
 			return nil, 0, err
 		}
-		counts[i], err = m.Embedder.CountTokens(text)
+		counts[i], err = count(text)
 		if err != nil {
-			return nil, 0, badRequest("input[%d]: %w", i, err)
+			return nil, 0, badRequest("%s[%d]: %w", field, i, err)
 		}
-		tokens += counts[i]
+		total += counts[i]
 	}
-	x.account.Give(tokenizing)
-	vectors, err = m.batcher.do(x.ctx, texts, counts, x.patience())
-	return vectors, tokens, err
+	return counts, total, nil
 }
 
 // embedTurn returns the work of a model's batcher. A turn serves several requests, so it has an account of its own.
-func (s *Server) embedTurn(m *served) func(context.Context, []string) ([][]float32, error) {
-	return func(ctx context.Context, texts []string) ([][]float32, error) {
+func (s *Server) embedTurn(m *served) embedFunc {
+	return func(ctx context.Context, kind vectorKind, texts []string) ([][]float32, error) {
 		s.metrics.batches.WithLabelValues(m.name).Observe(float64(len(texts)))
 		account := s.memory.Open()
 		defer account.Close()
 		if err := account.Take(tokenizingAtOnce(texts, 0)); err != nil {
 			return nil, err
 		}
-		return m.Embedder.Embed(memory.WithAccount(ctx, account), texts)
+		embedder, err := kind.of(m.Embedder)
+		if err != nil {
+			return nil, err
+		}
+		return embedder.Embed(memory.WithAccount(ctx, account), texts)
 	}
 }
 

@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,6 +24,8 @@ type Model struct {
 	Network *skiff.Model
 	// Embedder answers /v1/embeddings.
 	Embedder *task.Embedder
+	// SparseEmbedder answers /embed_sparse.
+	SparseEmbedder *task.SparseEmbedder
 	// Reranker answers /v1/rerank and /v2/rerank.
 	Reranker *task.Reranker
 	// Generator answers /v1/chat/completions, /v1/completions and /v1/responses.
@@ -36,7 +37,7 @@ type Model struct {
 
 // Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
 // language model becomes a Generator. Anything else is a Network, and if it reads tokens and
-// has a tokenizer, also an Embedder or a Reranker with the same weights.
+// has a tokenizer, also an Embedder, a SparseEmbedder or a Reranker with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)
 	if err != nil {
@@ -55,10 +56,13 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	}
 	source, err := site.Source(ctx)
 	if err != nil {
+		if _, missing := site.Companion(ctx, "modules.json"); missing == nil { // the network may be in a subfolder
+			err = m.loadEmbedders(ctx, model, options)
+		}
 		return m, err
 	}
 	err = m.loadTask(ctx, model, source, settings, options)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
+	if isUnfit(err) {
 		m.unfit = err
 		err = nil
 	}
@@ -83,14 +87,16 @@ func (m *Model) loadTask(
 	logits := find(described.Outputs, "logits")
 	switch {
 	case logits < 0:
-		m.Embedder, err = task.NewEmbedder(ctx, model, options...)
-		if err == nil {
-			m.Network = m.Embedder.Model()
-		}
+		err = m.loadEmbedders(ctx, model, options)
 	case scoresRelevance(described.Outputs[logits].Shape):
 		m.Reranker, err = task.NewReranker(ctx, model, options...)
 		if err == nil {
 			m.Network = m.Reranker.Model()
+		}
+	case len(described.Outputs[logits].Shape) == 3: // as the export of a masked language model has
+		m.SparseEmbedder, err = task.NewSparseEmbedder(ctx, model, options...)
+		if err == nil {
+			m.Network = m.SparseEmbedder.Model()
 		}
 	}
 	return err
@@ -106,6 +112,9 @@ func (m Model) Close() (err error) {
 	}
 	if m.Embedder != nil {
 		err = errors.Join(err, m.Embedder.Close())
+	}
+	if m.SparseEmbedder != nil {
+		err = errors.Join(err, m.SparseEmbedder.Close())
 	}
 	if m.Reranker != nil {
 		err = errors.Join(err, m.Reranker.Close())
@@ -123,6 +132,8 @@ func (m Model) tokenizer() *tokenizer.Tokenizer {
 		return m.Generator.Tokenizer()
 	case m.Embedder != nil:
 		return m.Embedder.Tokenizer()
+	case m.SparseEmbedder != nil:
+		return m.SparseEmbedder.Tokenizer()
 	case m.Reranker != nil:
 		return m.Reranker.Tokenizer()
 	}
@@ -142,10 +153,12 @@ var (
 	generates = ability{"generate text", func(m Model) bool { return m.Generator != nil }}
 	tokenizes = ability{"tokenize", func(m Model) bool { return m.tokenizer() != nil }}
 	exists    = ability{has: func(Model) bool { return true }}
+
+	embedsSparsely = ability{"give sparse vectors", func(m Model) bool { return m.SparseEmbedder != nil }}
 )
 
 func (m Model) abilities() (verbs []string) {
-	for _, a := range []ability{infers, embeds, reranks, generates} {
+	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, generates} {
 		if a.has(m) {
 			verbs = append(verbs, a.verb)
 		}

@@ -113,6 +113,7 @@ func (s *Server) addRoutes() {
 		{method: get, path: "/v1/models", handle: (*exchange).listModels},
 		{method: get, path: "/v1/models/{model...}", handle: (*exchange).showModel},
 		{method: post, path: "/v1/embeddings", handle: (*exchange).embeddings},
+		{method: post, path: "/embed_sparse", handle: (*exchange).embedSparse},
 		{method: post, path: "/v1/rerank", handle: (*exchange).rerank},
 		{method: post, path: "/v2/rerank", handle: (*exchange).rerank},
 		{method: post, path: "/v1/chat/completions", handle: (*exchange).chat},

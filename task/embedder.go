@@ -3,6 +3,8 @@ package task
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/locate"
@@ -15,13 +17,14 @@ const defaultEmbedder = "hf:sentence-transformers/all-MiniLM-L6-v2"
 // It is safe for any number of goroutines.
 type Embedder struct {
 	recipe    recipe
+	prompting prompting
 	tokenizer *tokenizer.Tokenizer
 	encoder   *encoder
 }
 
 // NewEmbedder loads a model, or for "" all-MiniLM-L6-v2 from the hub.
 //
-// Pooling, normalisation, lower-casing and the length limit are as the model's
+// Prompts, pooling, Dense modules, normalisation and the length limit are as the model's
 // sentence-transformers files state. Without those, a vector is the mean over a
 // text's tokens, or a language model's last state, and is not normalised. A GGUF
 // file that states its pooling gives normalised vectors.
@@ -39,7 +42,7 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	if source != nil {
 		err = e.readGGUF(site, source)
 	} else {
-		err = e.readSettings(ctx, site)
+		site, err = e.readSettings(ctx, site)
 	}
 	if err != nil {
 		return nil, err
@@ -49,18 +52,47 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	if err != nil {
 		return nil, err
 	}
-	e.recipe.complete(e.tokenizer, e.encoder)
+	if err := e.recipe.complete(e.tokenizer, e.encoder, o.Model); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", site, err), e.Close())
+	}
 	return e, nil
 }
 
-func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (err error) {
-	e.recipe, err = readRecipe(ctx, site)
-	if err != nil {
-		return err
+// readSettings returns the site of the network, which may be in a subfolder.
+func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (_ *locate.Site, err error) {
+	files := &settingsReader{ctx: ctx, site: site}
+	saved := files.savedModel()
+	e.prompting = files.prompting(saved)
+	e.recipe = files.readRecipe(saved)
+	if files.err != nil {
+		return nil, files.err
 	}
-	e.tokenizer, err = e.recipe.loadTokenizer(ctx, site)
-	return err
+	e.tokenizer, err = e.recipe.loadTokenizer(ctx, files.site)
+	return files.site, err
 }
+
+// With returns an embedder with other options, and loads nothing. The two share one model,
+// and closing either closes both.
+func (e *Embedder) With(options EmbedOptions) (_ *Embedder, err error) {
+	adjusted := *e
+	adjusted.prompting, err = e.prompting.with(options)
+	err = cmp.Or(err, checkDimensions(options.Dimensions, e.Dim()))
+	if err != nil {
+		return nil, err
+	}
+	if options.Dimensions > 0 && options.Dimensions < e.Dim() {
+		adjusted.recipe.kept = options.Dimensions
+		adjusted.recipe.renormalize = e.recipe.normalize
+	}
+	return &adjusted, nil
+}
+
+// Prompts returns the model's prompts by name.
+func (e *Embedder) Prompts() map[string]string { return e.prompting.all() }
+
+// MaxTokens returns the most that the model reads of a text, counting the prompt and the special tokens.
+// [Embedder.CountTokens] of an empty text says how many of them those take.
+func (e *Embedder) MaxTokens() int { return e.recipe.limitFor(e.prompting) }
 
 // Dim returns the length of each vector.
 func (e *Embedder) Dim() int { return e.recipe.kept }
@@ -72,8 +104,31 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 	return vectors, err
 }
 
+// EmbedQuery returns the vector of a query, with the model's prompt "query".
+// It is a chromem-go EmbeddingFunc, and with [Embedder.EmbedDocuments] makes the embedder one of langchaingo's.
+func (e *Embedder) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	queries := *e
+	queries.prompting.chosenName = queryPrompt
+	vectors, err := queries.Embed(ctx, []string{text})
+	if err != nil {
+		return nil, err
+	}
+	return vectors[0], nil
+}
+
+// EmbedDocuments is [Embedder.Embed] for the texts that queries will search, with the model's prompt "document".
+func (e *Embedder) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
+	documents := *e
+	documents.prompting.chosenName = documentPrompt
+	return documents.Embed(ctx, texts)
+}
+
 // EmbedAndCount is [Embedder.Embed], and also says how many tokens the model read of each text.
 func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [][]float32, tokens []int, err error) {
+	skipped, err := e.unpooledTokens()
+	if err != nil {
+		return nil, nil, err
+	}
 	vectors = make([][]float32, len(texts))
 	tokens = make([]int, len(texts))
 	encode := func(i int) (tokenizer.Encoding, error) {
@@ -82,13 +137,12 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [
 		return encoding, err
 	}
 	err = e.encoder.runAll(ctx, len(texts), encode, func(i int, states []float32) error {
-		if states == nil {
-			vectors[i] = make([]float32, e.Dim())
-		} else {
-			vectors[i] = e.recipe.vector(states, e.encoder.width)
-		}
+		vectors[i] = e.recipe.pool(states, e.encoder.width, skipped)
 		return nil
 	})
+	if err == nil {
+		err = e.recipe.finish(ctx, vectors)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,11 +153,19 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [
 func (e *Embedder) Model() *skiff.Model { return e.encoder.model }
 
 func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
-	return e.tokenizer.Encode(e.recipe.prompt+text, tokenizer.EncodeOptions{MaxLength: e.recipe.maxTokens})
+	return e.recipe.encodeWith(e.prompting, e.tokenizer, text)
 }
 
 // Close releases the model.
-func (e *Embedder) Close() error { return e.encoder.model.Close() }
+func (e *Embedder) Close() error {
+	err := e.encoder.model.Close()
+	for _, d := range e.recipe.dense {
+		if d.model != nil {
+			err = errors.Join(err, d.model.Close())
+		}
+	}
+	return err
+}
 
 // Tokenizer returns the model's tokenizer.
 func (e *Embedder) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }

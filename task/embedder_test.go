@@ -143,8 +143,8 @@ func TestUnusableModelsAreRefusedByName(t *testing.T) {
 			onnxtest.Output(output, tensor.Float32, 1, "n")))}
 	}
 	for want, contents := range map[string]files{
-		"models.Dense is not supported": {
-			"modules.json": modules("Transformer", "Pooling", "Dense"), "1_Pooling/config.json": "{}",
+		"models.CNN is not supported": {
+			"modules.json": modules("Transformer", "Pooling", "CNN"), "1_Pooling/config.json": "{}",
 		},
 		"mode median is not supported": pooledBy(`{"pooling_mode": "median"}`),
 		"config.json: line 2":          pooledBy("{\n,}"),
@@ -168,13 +168,13 @@ func TestSettingsThatAreNotAppliedAreRefusedByName(t *testing.T) {
 	withModel := func(config string) files {
 		return files{"modules.json": modules("Transformer"), "config_sentence_transformers.json": config}
 	}
-	const transformer = `{"path": "0_Transformer", "type": "sentence_transformers.models.Transformer"}`
+	const transformer = `{"path": "../0_Transformer", "type": "sentence_transformers.models.Transformer"}`
 	normalized := pooledBy("{}")
 	all := modules("Transformer", "Pooling", "Normalize")
 	normalized["modules.json"] = strings.Replace(all, "models.N", "base.N", 1)
 	normalized["1_Normalize/config.json"] = `{"module_input_name": "token_embeddings"}`
 	for want, contents := range map[string]files{
-		`folder "0_Transformer"`:        {"modules.json": "[" + transformer + "]"},
+		"leaves the model's folder":     {"modules.json": "[" + transformer + "]"},
 		"lists no modules":              {"modules.json": "[]"},
 		"adapter_config.json":           {"adapter_config.json": "{}"},
 		"chat_template":                 {"chat_template.jinja": "{{ messages }}"},

@@ -111,13 +111,9 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 		}
 	}
 	e.output = port.Name
-	shape := port.Shape
-	if port.AnyRank || shape.Rank() > 0 && shape.At(-1) < 0 {
-		probe, err := e.forward(ctx, []tokenizer.Encoding{{IDs: []int64{0}, TypeIDs: []int64{0}}}, max(e.length, 1))
-		if err != nil {
-			return err
-		}
-		shape = probe.Shape()
+	shape, err := e.outputShape(ctx, port)
+	if err != nil {
+		return err
 	}
 	isFloat := port.DType.IsFloat() && graph.IsReal(port.DType)
 	if !isFloat || port.Name == "logits" || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
@@ -129,6 +125,18 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 	e.width = shape.At(-1)
 	e.pooled = shape.Rank() == 2
 	return nil
+}
+
+// outputShape runs the network on one token if its file leaves the width of the chosen output open.
+func (e *encoder) outputShape(ctx context.Context, port skiff.Port) (tensor.Shape, error) {
+	if !port.AnyRank && (port.Shape.Rank() == 0 || port.Shape.At(-1) >= 0) {
+		return port.Shape, nil
+	}
+	probe, err := e.forward(ctx, []tokenizer.Encoding{{IDs: []int64{0}, TypeIDs: []int64{0}}}, max(e.length, 1))
+	if err != nil {
+		return tensor.Shape{}, err
+	}
+	return probe.Shape(), nil
 }
 
 // concurrentRuns returns how many batches to run at once. A run takes helpers

@@ -14,6 +14,7 @@ type savedModel struct {
 	Prompts    map[string]string `json:"prompts"`
 	PromptName string            `json:"default_prompt_name"`
 	Kept       float64           `json:"truncate_dim"`
+	MostActive float64           `json:"max_active_dims"`
 	Activation string            `json:"activation_fn"`
 }
 
@@ -38,6 +39,18 @@ func (s *settingsReader) savedModel() (saved savedModel) {
 }
 
 func (m savedModel) afterTransformer() []module { return m.modules[min(1, len(m.modules)):] }
+
+// transformerAtRoot is a Transformer module, as a reader [settingsReader.within] its folder sees it.
+var transformerAtRoot = module{Type: "sentence_transformers.models.Transformer"}
+
+// within returns a reader of a module's own folder. It starts with this one's error.
+func (s *settingsReader) within(m module) *settingsReader {
+	inner := *s
+	if s.err == nil {
+		inner.site, inner.err = s.site.Within(m.Path)
+	}
+	return &inner
+}
 
 // checkTransformer makes sure that the first module is the network beside modules.json.
 func (s *settingsReader) checkTransformer(modules []module) {
@@ -67,6 +80,11 @@ func (s *settingsReader) checkNormalize(m module) {
 	if m.Type == "sentence_transformers.models.Normalize" { // the versions that wrote this name gave it no settings
 		return
 	}
+	s.checkFeatures(m)
+}
+
+// checkFeatures makes sure that a module reads and writes the pooled vector.
+func (s *settingsReader) checkFeatures(m module) {
 	var config map[string]any
 	file := path.Join(m.Path, "config.json")
 	s.read(file, &config, false)

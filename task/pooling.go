@@ -1,13 +1,14 @@
 package task
 
 import (
+	"context"
 	"math"
 	"slices"
 )
 
 // pooling fills dst from the states of a text's tokens, which are rows of
-// len(dst). There is at least one, and dst starts as zeros.
-type pooling func(dst, states []float32)
+// len(dst). It leaves out some first ones, which may be all. dst starts as zeros.
+type pooling func(dst, states []float32, skipped int)
 
 // poolingMode has the two names that sentence-transformers gives a pooling.
 type poolingMode struct {
@@ -27,15 +28,16 @@ var poolingModes = []poolingMode{
 
 // pooling reads both forms of a Pooling module's file: a list of modes, or the
 // older flag for each.
-func (s *settingsReader) pooling(file string, prompted, required bool) []pooling {
+func (s *settingsReader) pooling(file string, required bool) (modes []pooling, skipsPrompt bool) {
 	var config map[string]any
 	s.read(file, &config, required)
 	if config == nil {
-		return nil
+		return nil, false
 	}
-	if prompted && config["include_prompt"] == false {
-		s.refusef("%s: include_prompt set to false is not supported with a default prompt", file)
-	}
+	return s.poolingModes(file, config), config["include_prompt"] == false
+}
+
+func (s *settingsReader) poolingModes(file string, config map[string]any) []pooling {
 	names, isList := config["pooling_mode"].([]any)
 	if name := config["pooling_mode"]; name != nil && !isList {
 		names = []any{name}
@@ -60,23 +62,32 @@ func (s *settingsReader) pooling(file string, prompted, required bool) []pooling
 	return chosen
 }
 
-func poolMean(dst, states []float32) {
-	weigh(dst, states, func(_, n float64) float64 { return 1 / n })
+func poolMean(dst, states []float32, skipped int) {
+	weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / n })
 }
 
-func poolMeanSqrtLength(dst, states []float32) {
-	weigh(dst, states, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
+func poolMeanSqrtLength(dst, states []float32, skipped int) {
+	weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
 }
 
-func poolWeightedMean(dst, states []float32) {
-	weigh(dst, states, func(i, n float64) float64 { return (i + 1) / (n * (n + 1) / 2) })
+// poolWeightedMean weighs each token by its position, which the skipped ones count towards.
+func poolWeightedMean(dst, states []float32, skipped int) {
+	first := float64(skipped + 1)
+	weigh(dst, states, skipped, func(i, n float64) float64 { return (first + i) / (n * (first + (n-1)/2)) })
 }
 
-func poolFirst(dst, states []float32) { copy(dst, states) }
+// poolFirst takes the very first token if all are skipped, as sentence-transformers does.
+func poolFirst(dst, states []float32, skipped int) {
+	copy(dst, states)
+	copy(dst, states[skipped*len(dst):])
+}
 
-func poolLast(dst, states []float32) { copy(dst, states[len(states)-len(dst):]) }
+func poolLast(dst, states []float32, skipped int) {
+	copy(dst, states[max(skipped*len(dst), len(states)-len(dst)):])
+}
 
-func poolMax(dst, states []float32) {
+func poolMax(dst, states []float32, skipped int) {
+	states = states[skipped*len(dst):]
 	copy(dst, states)
 	for ; len(states) > 0; states = states[len(dst):] {
 		for j, x := range states[:len(dst)] {
@@ -85,8 +96,9 @@ func poolMax(dst, states []float32) {
 	}
 }
 
-// weigh sums the rows, with a weight for row i of n.
-func weigh(dst, states []float32, weight func(i, n float64) float64) {
+// weigh sums the rows that are not skipped, with a weight for the i-th of those n.
+func weigh(dst, states []float32, skipped int, weight func(i, n float64) float64) {
+	states = states[skipped*len(dst):]
 	n := len(states) / len(dst)
 	for i := range n {
 		w := float32(weight(float64(i), float64(n)))
@@ -96,16 +108,40 @@ func weigh(dst, states []float32, weight func(i, n float64) float64) {
 	}
 }
 
-// vector makes a text's vector from its tokens' states.
-func (r *recipe) vector(states []float32, width int) []float32 {
+// pool makes a text's vector from its tokens' states, of which there may be none.
+func (r *recipe) pool(states []float32, width, skipped int) []float32 {
 	vector := make([]float32, width*len(r.pooling))
 	for i, pool := range r.pooling {
-		pool(vector[i*width:][:width], states)
+		pool(vector[i*width:][:width], states, min(skipped, len(states)/width))
+	}
+	return vector
+}
+
+// finish applies all that follows the pooling.
+func (r *recipe) finish(ctx context.Context, vectors [][]float32) error {
+	for _, d := range r.dense {
+		if err := d.project(ctx, vectors); err != nil {
+			return err
+		}
 	}
 	if r.normalize {
+		normalizeAll(vectors)
+	}
+	for i, vector := range vectors {
+		if r.kept < len(vector) {
+			vectors[i] = slices.Clone(vector[:r.kept]) // so that the rest is freed
+		}
+	}
+	if r.renormalize {
+		normalizeAll(vectors)
+	}
+	return nil
+}
+
+func normalizeAll(vectors [][]float32) {
+	for _, vector := range vectors {
 		normalize(vector)
 	}
-	return vector[:r.kept]
 }
 
 func normalize(vector []float32) {

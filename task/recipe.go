@@ -1,57 +1,73 @@
 package task
 
 import (
-	"cmp"
-	"context"
+	"errors"
+	"fmt"
 	"path"
 	"strings"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
 // recipe is what a model's files say to do before and after its network.
 type recipe struct {
 	textSettings
-	pooling   []pooling // whose results are joined
-	normalize bool
-	kept      int // how many of a vector's first elements; 0 is all
+	pooling     []pooling // whose results are joined
+	skipsPrompt bool      // the pooling leaves out the prompt's tokens
+	dense       []*dense
+	normalize   bool // after the Dense modules
+	kept        int  // how many of a vector's first elements; 0 is all
+	// renormalize has them normalised again.
+	renormalize bool
 }
 
 // readRecipe reads the files that sentence-transformers' SentenceTransformer does.
-func readRecipe(ctx context.Context, site *locate.Site) (recipe, error) {
-	files := &settingsReader{ctx: ctx, site: site}
-	var r recipe
-	saved := files.savedModel()
+// It leaves the reader in the network's own folder.
+func (s *settingsReader) readRecipe(saved savedModel) (r recipe) {
 	switch saved.Kind {
 	case "":
-		r = files.plainRecipe()
+		r = s.plainRecipe()
 	case "SentenceTransformer":
-		r = files.savedRecipe(saved)
+		r = s.savedRecipe(saved)
+	case "SparseEncoder":
+		s.refusef(`config_sentence_transformers.json has the model_type "SparseEncoder": %w`, ErrSparseModel)
 	default:
-		files.refusef("config_sentence_transformers.json: the model_type %.60q does not give one vector for a text",
+		s.refusef("config_sentence_transformers.json: the model_type %.60q does not give one vector for a text",
 			saved.Kind)
 	}
-	files.refuseAdapter()
-	r.maxTokens = r.limit(files)
-	return r, files.err
+	s.refuseAdapter()
+	r.maxTokens = r.limit(s)
+	return r
 }
 
 func (s *settingsReader) savedRecipe(saved savedModel) recipe {
-	r := recipe{textSettings: s.textSettings(saved, featureExtraction), kept: limit(saved.Kept)}
+	r := recipe{kept: limit(saved.Kept)}
+	if len(saved.modules) == 0 || !saved.modules[0].is("Transformer") {
+		s.checkTransformer(saved.modules)
+		return r
+	}
 	for i, m := range saved.afterTransformer() {
 		switch {
 		case m.is("Pooling") && i == 0:
-			r.pooling = s.pooling(path.Join(m.Path, "config.json"), r.prompt != "", true)
+			r.pooling, r.skipsPrompt = s.pooling(path.Join(m.Path, "config.json"), true)
+		case m.is("Dense") && i > 0:
+			d := s.dense(m)
+			d.normalizesInput = r.normalize
+			r.normalize = false
+			r.dense = append(r.dense, d)
 		case m.is("Normalize") && i > 0:
 			s.checkNormalize(m)
 			r.normalize = true
 		default:
-			s.refusef("modules.json: the module %s is not supported: want Transformer, Pooling and perhaps Normalize",
-				m.Type)
+			s.refusef("modules.json: the module %s is not supported: "+
+				"want Transformer, Pooling, and then any of Dense and Normalize", m.Type)
 		}
 	}
+	*s = *s.within(saved.modules[0])
+	saved.modules = []module{transformerAtRoot}
+	r.textSettings = s.textSettings(saved, featureExtraction)
 	return r
 }
 
@@ -61,7 +77,7 @@ func (s *settingsReader) plainRecipe() (r recipe) {
 	// A folder may have been put together by hand. In a repository, Python would not ask for these files.
 	if !strings.HasPrefix(s.site.String(), hub.Prefix) {
 		r.textSettings = s.textSettings(savedModel{}, featureExtraction)
-		r.pooling = s.pooling("1_Pooling/config.json", false, false)
+		r.pooling, r.skipsPrompt = s.pooling("1_Pooling/config.json", false)
 	}
 	var network struct {
 		Classes []string `json:"architectures"`
@@ -75,13 +91,24 @@ func (s *settingsReader) plainRecipe() (r recipe) {
 	return r
 }
 
-// complete fills in what the files left unsaid, and what the network rules out.
-func (r *recipe) complete(t *tokenizer.Tokenizer, e *encoder) {
-	r.maxTokens = e.fit(cmp.Or(r.maxTokens, t.MaxLength(), usualMaxTokens))
+// complete fills in what the files left unsaid and what the network rules out, and loads the Dense modules.
+func (r *recipe) complete(t *tokenizer.Tokenizer, e *encoder, options []skiff.Option) error {
+	r.fitLimits(t, e)
 	if len(r.pooling) == 0 || e.pooled {
 		r.pooling = []pooling{poolMean}
 	}
-	if whole := e.width * len(r.pooling); r.kept == 0 || r.kept > whole {
-		r.kept = whole
+	if e.pooled && len(r.dense) > 0 {
+		return fmt.Errorf("a Dense module after a network that does its own pooling: %w", errors.ErrUnsupported)
 	}
+	width := e.width * len(r.pooling)
+	for _, d := range r.dense {
+		if err := d.load(width, options); err != nil {
+			return fmt.Errorf("the Dense module in %.60q: %w", d.folder, err)
+		}
+		width = d.Outputs
+	}
+	if r.kept == 0 || r.kept > width {
+		r.kept = width
+	}
+	return nil
 }

@@ -20,6 +20,11 @@ type textSettings struct {
 	lowerCase bool
 	maxTokens int     // 0 if unstated
 	overrides members // of tokenizer_config.json
+
+	// These take the place of maxTokens for embedding queries and documents, unless they are 0.
+	queryTokens, documentTokens int
+	expandsQueries              bool
+	noSpecialTokens             bool
 }
 
 // transformerFiles are the names that a Transformer module's settings have had. The first that has any counts.
@@ -49,6 +54,10 @@ type transformerConfig struct {
 	} `json:"modality_config"`
 	Processing struct{ Common, Text map[string]any } `json:"processing_kwargs"`
 
+	QueryTokens    float64 `json:"query_length"`
+	DocumentTokens float64 `json:"document_length"`
+	QueryExpansion any     `json:"query_expansion"`
+
 	Tokenizer    members `json:"processor_kwargs"`
 	OldTokenizer members `json:"tokenizer_args"`
 	Model        members `json:"model_kwargs"`
@@ -63,7 +72,7 @@ var (
 		"max_seq_length", "do_lower_case", "transformer_task", "module_output_name", "modality_config",
 		"processing_kwargs", "processor_kwargs", "tokenizer_args", "model_kwargs", "model_args", "config_kwargs",
 		"config_args", "backend", "cache_dir", "unpad_inputs",
-		"query_length", "document_length", "query_expansion", // only for encode_query and encode_document
+		"query_length", "document_length", "query_expansion", // only for queries and documents
 	}
 	loadingArguments   = []string{"trust_remote_code", "token", "cache_dir", "revision", "local_files_only"}
 	tokenizerArguments = []string{
@@ -118,8 +127,13 @@ func (s *settingsReader) transformerSettings(file string, task transformerTask) 
 	if stated := overrides["model_max_length"]; stated != nil && json.Unmarshal(stated, &tokenizerLimit) != nil {
 		s.failf("%s: model_max_length is %.60s, want a number", file, stated)
 	}
-	most := cmp.Or(s.processingLimit(file, c), limit(tokenizerLimit), limit(c.MaxTokens))
-	return textSettings{lowerCase: c.LowerCase, maxTokens: most, overrides: overrides}
+	always := s.processingLimit(file, c)
+	return textSettings{
+		lowerCase: c.LowerCase, overrides: overrides, expandsQueries: c.QueryExpansion != nil,
+		maxTokens:      cmp.Or(always, limit(tokenizerLimit), limit(c.MaxTokens)),
+		queryTokens:    cmp.Or(always, limit(c.QueryTokens)),
+		documentTokens: cmp.Or(always, limit(c.DocumentTokens)),
+	}
 }
 
 func (s *settingsReader) refuseOthers(where string, stated members, known []string) {

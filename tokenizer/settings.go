@@ -102,6 +102,7 @@ func (s Settings) build(file *fileSpec, c config, class class) (*Tokenizer, erro
 		return nil, err
 	}
 	t.named = special.byName()
+	t.special = special.sorted()
 	if err := class.setTemplates(t, special); err != nil {
 		return nil, err
 	}

@@ -179,3 +179,12 @@ func (s Settings) addTokens(file *fileSpec, class class) (specialTokens, error) 
 	}
 	return special, nil
 }
+
+// SpecialTokens returns those of [Tokenizer.NamedTokens], and the further ones that [Settings] list without a role.
+func (t *Tokenizer) SpecialTokens() []string { return slices.Clone(t.special) }
+
+func (s *specialTokens) sorted() []string {
+	contents := s.contents()
+	delete(contents, "")
+	return slices.Sorted(maps.Keys(contents))
+}

@@ -31,6 +31,7 @@ type Tokenizer struct {
 	maxLength     int
 	truncateLeft  bool
 	named         map[string]string
+	special       []string
 }
 
 // A model appends the ids of a word to w.ids, and if w.locates, their spans in the word to w.locations.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,8 @@ type embedCommand struct {
 	engine engineFlags
 	textFlags
 	model, output string
-	json          bool
+	json, sparse  bool
+	options       task.EmbedOptions
 }
 
 func newEmbed() *cobra.Command {
@@ -42,10 +44,12 @@ func newEmbed() *cobra.Command {
 		Short: "Turn texts into vectors",
 		Long: `Turn texts into vectors: one row for each TEXT, and then for each text of --file.
 With neither -o nor --json, it prints how similar the texts are to each other.
+A SPLADE model gives sparse vectors, and it then prints each text's heaviest tokens.
 The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff embed --file lines.txt -o vectors.npy
   skiff embed --file reviews.csv --column text -o vectors.npy
+  skiff embed --model ./my-model --prompt query --dimensions 256 --json "who naps?"
   cat lines.txt | skiff embed --model ./my-model --file - --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && c.file == "" {
@@ -58,10 +62,22 @@ The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx or .gguf file, or hf:ORG/NAME")
 	c.addTo(cmd)
+	flags.StringVar(&c.options.Prompt, "prompt", "", "put the model's prompt `NAME`, such as query, before each text")
+	flags.Var(parsed[int]{&c.options.Dimensions, parseDimensions}, "dimensions",
+		"keep the first `N` numbers of each vector, or the largest of a sparse one")
+	flags.BoolVar(&c.sparse, "sparse", false, "take sparse vectors from a masked language model whose files don't say so")
 	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
 	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")
 	c.engine.addTo(cmd)
 	return cmd
+}
+
+func parseDimensions(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return 0, errors.New("want a whole number above 0")
+	}
+	return n, nil
 }
 
 func npyPath(path string) (string, error) {
@@ -80,13 +96,22 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer texts.close()
-	ctx := cmd.Context()
-	embedder, err := loadTask(cmd, &c.engine, c.model, task.NewEmbedder)
+	if c.sparse {
+		return c.runSparse(cmd, texts)
+	}
+	loaded, err := loadTask(cmd, &c.engine, c.model, task.NewEmbedder)
+	if errors.Is(err, task.ErrSparseModel) {
+		return c.runSparse(cmd, texts)
+	}
 	if err != nil {
 		return err
 	}
-	defer embedder.Close()
-	w := cmd.OutOrStdout()
+	defer loaded.Close()
+	embedder, err := loaded.With(c.options)
+	if err != nil {
+		return err
+	}
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
 	switch {
 	case c.output != "":
 		return tensorfile.WriteRows(c.output, func(add func(*tensor.Tensor) error) error {

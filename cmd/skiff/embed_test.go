@@ -88,3 +88,24 @@ func TestEmbedTables(t *testing.T) {
 		}
 	}
 }
+
+func TestEmbedWithAPromptAndDimensions(t *testing.T) {
+	t.Chdir(embedtest.Folder(t, map[string]string{
+		"modules.json":                      `[{"path": "", "type": "sentence_transformers.models.Transformer"}]`,
+		"config_sentence_transformers.json": `{"prompts": {"query": "c "}}`,
+	}))
+	succeed(t, "embed --model . --prompt query --dimensions 2 --json a", "[2.75,1]")
+	for flags, want := range map[string]int{
+		"--prompt title": exitFailure, "--dimensions 4": exitFailure, "--sparse": exitFailure, "--dimensions 0": exitUsage,
+	} {
+		if status, _, stderr := invoke(t, "", "embed --model . a "+flags); status != want {
+			t.Errorf("%s: status %d, error %q", flags, status, stderr)
+		}
+	}
+}
+
+func TestEmbedWithASparseModel(t *testing.T) {
+	t.Chdir(embedtest.SparseFolder(t, nil))
+	succeed(t, "embed --model . --json a z", "[\n"+`[{"index":3,"value":0.6931472}],`+"\n[]\n]\n")
+	succeed(t, "embed --model . --prompt query a", "a (2 weights)\n   1.386  c\n   0.693  a\n")
+}

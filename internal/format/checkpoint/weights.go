@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/safetensors"
@@ -127,4 +128,16 @@ func (s stored) constant() *graph.Value {
 		return graph.Const(v.Constant.Load(memory.DefaultBudget()))
 	}
 	return v
+}
+
+// ReadVector returns a weight of rank 1 and up to some length from the folder's [Weights].
+func ReadVector(folder *format.Folder, name string, longest int) (_ []float32, err error) {
+	defer folder.Rest()
+	defer graph.Catch(&err)
+	w := OpenTensors(folder, Weights, "")
+	if !w.Has(name) || len(w.stored[name].Shape) != 1 || w.stored[name].Shape[0] > longest {
+		return nil, fmt.Errorf("want a weight %q of rank 1, with up to %d elements", name, longest)
+	}
+	array := w.Get(name, w.stored[name].Shape).Constant.Load(memory.DefaultBudget())
+	return generic.Map(graph.Values[float64](array), func(x float64) float32 { return float32(x) }), nil
 }

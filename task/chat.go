@@ -62,7 +62,11 @@ type Chat struct {
 
 // NewChat starts a conversation, perhaps with a system message or earlier turns.
 func (g *Generator) NewChat(messages ...Message) *Chat {
-	return &Chat{Messages: slices.Clone(messages), generator: g, conversation: g.decoder.NewConversation()}
+	c := &Chat{Messages: slices.Clone(messages), generator: g}
+	if g.decoder != nil {
+		c.conversation = g.decoder.NewConversation()
+	}
+	return c
 }
 
 // Say gives the reply to the user's text. When the loop ends, both are added to

@@ -58,6 +58,9 @@ type Usage struct {
 // Generate continues a text, with no chat template. Tokens are computed only a
 // little ahead of the loop, so leaving the loop or cancelling ctx ends the work.
 //
+// An encoder-decoder reads the prompt, and writes a text of its own without waiting
+// for the loop. The tokens of a beam search all come at its end.
+//
 // An error ends the sequence. One that is the caller's fault, such as a prompt
 // that is too long, comes before any token and matches [skiff.ErrBadInput].
 func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampling) iter.Seq2[Token, error] {
@@ -66,10 +69,14 @@ func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampli
 		if err != nil {
 			return err
 		}
+		run := generation{Generator: g, ends: g.config.Ends}
+		if g.encoderDecoder != nil {
+			run.reply.stream = g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{})
+			return run.write(ctx, ids, sampling, yield)
+		}
 		if len(ids) == 0 {
 			ids = slices.Clone(g.config.Start)
 		}
-		run := generation{Generator: g, ends: g.config.Ends}
 		run.reply.stream = g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{})
 		return run.extend(ctx, ids, answer, sampling, yield)
 	})
@@ -93,8 +100,10 @@ func (g *Generator) encode(prompt string, options tokenizer.EncodeOptions) ([]in
 }
 
 func (g *Generator) tooLong(tokens any) error {
-	err := fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included",
-		tokens, g.ContextLength())
+	err := fmt.Errorf("the prompt has %v tokens, but the model's context holds %d", tokens, g.ContextLength())
+	if g.decoder != nil {
+		err = fmt.Errorf("%w, new tokens included", err)
+	}
 	return engine.Classify(err, ErrContextLength)
 }
 
@@ -116,6 +125,7 @@ type generation struct {
 
 	sampler *sampler
 	usage   Usage
+	started int       // the tokens that the text has before the new ones
 	longest int       // the most tokens that the text may have
 	raw     []float32 // the model's own logits, if their probabilities are wanted
 }
@@ -127,12 +137,20 @@ func (r *generation) extend(
 	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids), sampling.MaxLength)); err != nil {
 		return engine.BadInput(err)
 	}
+	if sampling.Beams > 1 {
+		return engine.BadInput(fmt.Errorf("%d beams: only an encoder-decoder has beam search", sampling.Beams))
+	}
 	if err := r.prepare(ids, sampling); err != nil {
 		return err
 	}
 	r.reply.begin(first)
 	request := generate.Request[[]Token]{Prompt: ids, Choose: r.choose, Conversation: r.conversation}
-	for tokens, err := range generate.Continue(ctx, r.decoder, request) {
+	return relay(generate.Continue(ctx, r.decoder, request), yield)
+}
+
+// relay yields the tokens of each step, up to the last of the text.
+func relay(steps iter.Seq2[[]Token, error], yield func(Token) bool) error {
+	for tokens, err := range steps {
 		if err != nil {
 			return err
 		}
@@ -148,7 +166,7 @@ func (r *generation) extend(
 func (r *generation) prepare(prompt []int64, sampling Sampling) (err error) {
 	sampling.LogitBias = maps.Clone(sampling.LogitBias) // the decoder may read it after the caller has left
 	for id := range sampling.LogitBias {
-		if size := r.decoder.Vocabulary(); id >= int64(size) {
+		if size := r.model.Vocabulary(); id >= int64(size) {
 			return engine.BadInput(fmt.Errorf("a logit bias is for the token %d, but the model has %d", id, size))
 		}
 	}
@@ -163,6 +181,7 @@ func (r *generation) prepare(prompt []int64, sampling Sampling) (err error) {
 	}
 	r.sampler = newSampler(sampling, prompt, r.ends...)
 	r.usage = Usage{Prompt: len(prompt)}
+	r.started = len(prompt)
 	return err
 }
 
@@ -199,6 +218,9 @@ func (r *generation) sample(logits []float32) (t Token, err error) {
 	if r.reply.guide == nil {
 		r.sampler.forbid(logits)
 	}
+	if r.reply.guide == nil && r.encoderDecoder != nil {
+		r.config.force(logits, r.usage.Generated, r.isFull(r.usage.Generated+1))
+	}
 	if err := r.reply.restrict(logits, r.ends); err != nil {
 		return t, err
 	}
@@ -219,13 +241,13 @@ func (r *generation) add(t *Token) (err error) {
 		stopped, err = r.reply.add(t)
 	}
 	stopped = stopped || r.reply.isWhole()
-	isFull := r.usage.Generated == r.sampler.MaxTokens || r.usage.Prompt+r.usage.Generated >= r.longest
+	isFull := r.isFull(r.usage.Generated)
 	if err != nil || !stopped && !isFull {
 		return err
 	}
 	stoppedAtLast, err := r.reply.finish(t)
 	switch {
-	case !stopped && !stoppedAtLast:
+	case !stoppedAtLast && (!stopped || isFull && r.isForcedEnd(t.ID)):
 		t.Finish = FinishLength
 	case r.reply.parser.count > 0:
 		t.Finish = FinishToolCalls
@@ -233,6 +255,11 @@ func (r *generation) add(t *Token) (err error) {
 		t.Finish = FinishStop
 	}
 	return err
+}
+
+// isFull reports whether the text may have no more than some new tokens.
+func (r *generation) isFull(generated int) bool {
+	return generated == r.sampler.MaxTokens || r.started+generated >= r.longest
 }
 
 func (g *Generator) checkPrompt(length, maxLength int) error {

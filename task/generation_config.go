@@ -10,6 +10,7 @@ import (
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/models"
 )
 
 const generationFile = "generation_config.json"
@@ -18,7 +19,7 @@ const generationFile = "generation_config.json"
 // The fields mean what those of [Sampling] do, except that a TopP of 0 keeps one token.
 type Overrides struct {
 	RepetitionPenalty, Temperature, TopP, MinP *float64
-	TopK, MinTokens, MaxTokens                 *int
+	TopK, MinTokens, MaxTokens, Beams          *int
 	Seed                                       *int64
 	Stop                                       []string
 }
@@ -34,6 +35,7 @@ func (o Overrides) Validate() error {
 		MinTokens:         first(o.MinTokens),
 		MaxTokens:         first(o.MaxTokens),
 		Stop:              o.Stop,
+		Beams:             first(o.Beams),
 	}.Validate()
 }
 
@@ -58,6 +60,7 @@ func (g *Generator) Sampling(given Overrides) (Sampling, error) {
 		Seed:              given.Seed,
 		MaxTokens:         first(given.MaxTokens, c.MaxTokens),
 		Stop:              given.Stop,
+		Beams:             first(given.Beams),
 	}
 	if c.Samples || cmp.Or(given.Temperature, given.TopP, given.MinP) != nil || given.TopK != nil {
 		s.Temperature = first(given.Temperature, c.Temperature, new(1.0))
@@ -70,6 +73,9 @@ func (g *Generator) Sampling(given Overrides) (Sampling, error) {
 	}
 	if given.Stop == nil {
 		s.Stop = slices.Clone(c.Stop)
+	}
+	if c.hasEncoder {
+		c.applyToEncoderDecoder(&s, given)
 	}
 	if err := s.Validate(); err != nil {
 		return s, fmt.Errorf("%s sets %w", c.file, err)
@@ -106,6 +112,14 @@ type generationConfig struct {
 	Start             oneOrMore[int64]  `json:"bos_token_id"`
 	Ends              oneOrMore[int64]  `json:"eos_token_id"`
 
+	// These apply only if the model has an encoder.
+	framing
+	MinLength     int           `json:"min_length"`
+	Beams         int           `json:"num_beams"`
+	LengthPenalty *float64      `json:"length_penalty"`
+	EarlyStopping earlyStopping `json:"early_stopping"`
+	hasEncoder    bool
+
 	file string
 	all  map[string]any
 }
@@ -131,10 +145,12 @@ func readGenerationConfig(files *settingsReader) generationConfig {
 	}
 	files.read(c.file, &c, false)
 	var network struct {
+		Type  string           `json:"model_type"`
 		Start oneOrMore[int64] `json:"bos_token_id"`
 		Ends  oneOrMore[int64] `json:"eos_token_id"`
 	}
 	files.read(checkpoint.Config, &network, false)
+	c.hasEncoder = models.IsEncoderDecoder(network.Type)
 	if c.Start == nil {
 		c.Start = network.Start
 	}
@@ -182,6 +198,9 @@ func (c *generationConfig) checkSupported(samples bool) error {
 	unapplied := maps.Clone(unappliedSettings)
 	if samples {
 		maps.Copy(unapplied, unappliedInSampling)
+	}
+	if c.hasEncoder {
+		c.adjustForEncoderDecoder(unapplied, samples)
 	}
 	for _, name := range slices.Sorted(maps.Keys(unapplied)) {
 		value := c.all[name]

@@ -19,7 +19,11 @@ const defaultGenerator = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 // safe for any number of goroutines, whose generations share each pass over its
 // weights, and the cache of any beginning that their prompts have in common.
 type Generator struct {
-	decoder   *generate.Decoder
+	// model is the one of decoder and encoderDecoder that is set.
+	model          languageModel
+	decoder        *generate.Decoder
+	encoderDecoder *generate.EncoderDecoder
+
 	tokenizer *tokenizer.Tokenizer
 	template  *chatTemplate // nil if the model has none
 	config    generationConfig
@@ -27,8 +31,14 @@ type Generator struct {
 	spellings func() (*spellings, error)
 }
 
+type languageModel interface {
+	Context() int
+	Vocabulary() int
+	Close()
+}
+
 // NewGenerator loads a checkpoint or a GGUF file of GPT-2 or the Llama family, or for ""
-// SmolLM2-135M-Instruct from the hub.
+// SmolLM2-135M-Instruct from the hub. It also loads the encoder-decoders T5 and BART.
 func NewGenerator(ctx context.Context, model string, options ...Option) (*Generator, error) {
 	site, o, err := locate.With(cmp.Or(model, defaultGenerator), options)
 	if err != nil {
@@ -48,19 +58,23 @@ func NewGenerator(ctx context.Context, model string, options ...Option) (*Genera
 	if err != nil {
 		return nil, err
 	}
-	g.decoder, err = loadDecoder(source, o.Model)
-	if err != nil {
+	if err := g.load(source, o.Model); err != nil {
 		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	return g, nil
 }
 
-func loadDecoder(source *engine.Source, options []skiff.Option) (*generate.Decoder, error) {
+func (g *Generator) load(source *engine.Source, options []skiff.Option) error {
 	config, err := engine.Configure(options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return generate.Load(source, config)
+	if g.config.hasEncoder {
+		return g.loadEncoderDecoder(source, config)
+	}
+	g.decoder, err = generate.Load(source, config)
+	g.model = g.decoder
+	return err
 }
 
 func (g *Generator) readSettings(files *settingsReader) (err error) {
@@ -75,7 +89,8 @@ func (g *Generator) readSettings(files *settingsReader) (err error) {
 }
 
 // ContextLength returns the most tokens that a prompt and what follows it may have together.
-func (g *Generator) ContextLength() int { return g.decoder.Context() }
+// For an encoder-decoder, each of the two may have so many.
+func (g *Generator) ContextLength() int { return g.model.Context() }
 
 // Tokenizer returns the model's tokenizer.
 func (g *Generator) Tokenizer() *tokenizer.Tokenizer { return g.tokenizer }
@@ -85,6 +100,6 @@ func (g *Generator) CanChat() bool { return g.template != nil }
 
 // Close releases the model. Generations under way fail at their next token.
 func (g *Generator) Close() error {
-	g.decoder.Close()
+	g.model.Close()
 	return nil
 }

@@ -44,12 +44,20 @@ type Sampling struct {
 	// MaxTokens limits the number of new tokens; 0 is no limit.
 	MaxTokens int
 	// MaxLength limits the prompt and the new tokens together; 0 is the model's context.
+	// For an encoder-decoder, it counts the decoder's start token in place of the prompt.
 	MaxLength int
 	// Stop ends the text before the first of these strings that appears in it.
 	Stop []string
 	// Logprobs gives each token its probability, and those of the TopLogprobs likeliest, which are up to 20.
 	Logprobs    bool
 	TopLogprobs int
+	// Beams, above 1, has an encoder-decoder search for the likeliest text with that many beams, up to 64. It
+	// needs a Temperature of 0. A text with a Constraint has one beam, and Stop cuts the text that the search finds.
+	Beams int
+	// LengthPenalty ranks a search's finished texts: each one's log-probability is divided by its length to this power.
+	LengthPenalty float64
+	// BeamStop says when a search ends.
+	BeamStop BeamStop
 }
 
 // Validate reports a setting that is out of range.
@@ -89,7 +97,7 @@ func (s Sampling) Validate() error {
 			return fmt.Errorf("a logit bias of %v for the token %d: want -100 to 100, and an id from 0", bias, id)
 		}
 	}
-	return nil
+	return s.validateBeams()
 }
 
 // sampler chooses the tokens of one text.

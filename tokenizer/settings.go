@@ -106,9 +106,7 @@ func (s Settings) build(file *fileSpec, c config, class class) (*Tokenizer, erro
 	if err := class.setTemplates(t, special); err != nil {
 		return nil, err
 	}
-	if c.CleanUp && (file.Model.kind() != "BPE" || c.CleanUpBPE) {
-		t.decoders = []decoder{refuseCleanUp}
-	}
+	t.cleansUp = c.CleanUp && (file.Model.kind() != "BPE" || c.CleanUpBPE)
 	if err := c.adjust(t, class); err != nil {
 		return nil, err
 	}
@@ -148,11 +146,6 @@ func (c config) check(modelType string) error {
 		return refuseSetting("fix_mistral_regex")
 	}
 	return nil
-}
-
-// refuseCleanUp stands for a step that would take back text which a [Stream] has given.
-func refuseCleanUp([]string) ([]string, error) {
-	return nil, refuseSetting("clean_up_tokenization_spaces")
 }
 
 // adjust applies the settings that every class has.

@@ -89,14 +89,13 @@ func TestTypesAreZeroUnlessTheyAreAnInput(t *testing.T) {
 
 func TestOtherSettingsAreRefusedByName(t *testing.T) {
 	for want, members := range map[string]string{
-		"truncation_side":              `"truncation_side": "middle"`,
-		"fast_tokenizer_files":         `"fast_tokenizer_files": ["tokenizer.4.0.json"]`,
-		"word_tokenizer_type":          `"word_tokenizer_type": "mecab"`,
-		"do_lower_case is not":         `"tokenizer_class": "FunnelTokenizer", "do_lower_case": true`,
-		"do_lower_case cannot be":      `"do_lower_case": "yes"`,
-		"needs a cls_token":            `"cls_token": null`,
-		"pad_token is not a token":     `"pad_token": 0`,
-		"clean_up_tokenization_spaces": `"clean_up_tokenization_spaces": true`,
+		"truncation_side":          `"truncation_side": "middle"`,
+		"fast_tokenizer_files":     `"fast_tokenizer_files": ["tokenizer.4.0.json"]`,
+		"word_tokenizer_type":      `"word_tokenizer_type": "mecab"`,
+		"do_lower_case is not":     `"tokenizer_class": "FunnelTokenizer", "do_lower_case": true`,
+		"do_lower_case cannot be":  `"do_lower_case": "yes"`,
+		"needs a cls_token":        `"cls_token": null`,
+		"pad_token is not a token": `"pad_token": 0`,
 	} {
 		tokenizer, err := stating("bert", members).Parse([]byte(casedBert))
 		if err == nil {

@@ -15,6 +15,8 @@ type Stream struct {
 	// text has been given.
 	ids   []int64
 	given int
+	// uncleaned is text whose spaces the next tokens may remove.
+	uncleaned string
 }
 
 // NewStream returns a stream for the ids that follow a prompt, which may be nil.
@@ -48,28 +50,31 @@ func (s *Stream) Add(id int64) (string, error) {
 		return "", err
 	}
 	s.advance()
-	return text, nil
+	return s.cleanUp(text), nil
 }
 
 // Flush returns the text that is held back, with U+FFFD for an unfinished character.
 func (s *Stream) Flush() (string, error) {
-	if s.given == len(s.ids) {
-		return "", nil
+	var text string
+	var err error
+	if s.given < len(s.ids) {
+		text, err = s.held()
+		s.advance()
 	}
-	defer s.advance()
-	return s.held()
+	text, s.uncleaned = s.uncleaned+text, ""
+	return s.tokenizer.cleanUp(text), err
 }
 
 func (s *Stream) held() (string, error) {
-	before, err := s.tokenizer.Decode(s.ids[:s.given], DecodeOptions{KeepSpecialTokens: true})
+	before, err := s.tokenizer.spell(s.ids[:s.given], DecodeOptions{KeepSpecialTokens: true})
 	if err != nil {
 		return "", err
 	}
-	all, err := s.tokenizer.Decode(s.ids, DecodeOptions{KeepSpecialTokens: true})
+	all, err := s.tokenizer.spell(s.ids, DecodeOptions{KeepSpecialTokens: true})
 	if text, extends := strings.CutPrefix(all, before); extends || err != nil {
 		return text, err
 	}
-	return s.tokenizer.Decode(s.ids[s.given:], DecodeOptions{KeepSpecialTokens: true})
+	return s.tokenizer.spell(s.ids[s.given:], DecodeOptions{KeepSpecialTokens: true})
 }
 
 func (s *Stream) advance() {

@@ -30,6 +30,7 @@ type Tokenizer struct {
 	decoderSteps  []*stepSpec
 	maxLength     int
 	truncateLeft  bool
+	cleansUp      bool
 	named         map[string]string
 	special       []string
 }
@@ -82,6 +83,12 @@ type DecodeOptions struct {
 
 // Decode turns ids into text.
 func (t *Tokenizer) Decode(ids []int64, options DecodeOptions) (string, error) {
+	text, err := t.spell(ids, options)
+	return t.cleanUp(text), err
+}
+
+// spell is Decode before any spaces are cleaned up.
+func (t *Tokenizer) spell(ids []int64, options DecodeOptions) (string, error) {
 	tokens := make([]string, 0, len(ids))
 	for _, id := range ids {
 		token, ok := t.tokenOf(int32(id))

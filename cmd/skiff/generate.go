@@ -42,10 +42,12 @@ func newGenerate() *cobra.Command {
 		Use:   "generate [PROMPT]",
 		Short: "Generate text with a language model",
 		Long: `Generate text with a language model, and print it as it comes. A model with a chat
-template answers PROMPT, and any other continues it. For -, the prompt is read
-from standard input. The default model, SmolLM2-135M-Instruct, is downloaded on
-first use (270 MB). Sampling flags that are left out follow the model's
-generation_config.json; a model that states none takes the likeliest tokens.`,
+template answers PROMPT, as does an encoder-decoder such as T5 or BART, and any
+other continues it. For -, the prompt is read from standard input. The default
+model, SmolLM2-135M-Instruct, is downloaded on first use (270 MB).
+
+Sampling flags that are left out follow the model's generation_config.json; a
+model that states none takes the likeliest tokens.`,
 		Example: `  skiff generate "What is the capital of France?"
   skiff generate --schema city.json "Describe Paris."
   skiff generate --chat --temperature 0.7 --top-p 0.9
@@ -72,6 +74,7 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 		"sample from the tokens with at least `P` of the likeliest one's probability")
 	flags.Var(optional[float64]{&given.RepetitionPenalty}, "repetition-penalty",
 		"weigh against the tokens so far, by a `FACTOR` above 1")
+	flags.Var(optional[int]{&given.Beams}, "beams", "search with `N` beams, if the model is an encoder-decoder")
 	flags.Var(optional[int64]{&given.Seed}, "seed", "sample repeatably, from seed `N` (default random)")
 	flags.StringArrayVar(&given.Stop, "stop", nil, "stop before `TEXT`; may be repeated")
 	flags.BoolVar(&c.stats, "stats", false, "print token counts and speeds to standard error")

@@ -70,8 +70,13 @@ func (c *generateCommand) copyTokens(
 		}
 	}
 	fmt.Fprintln(out)
+	writing := time.Since(start)
+	if c.sampling.Beams > 1 && c.sampling.Constraint == nil { // the tokens came at once, so both rates are of all the time
+		reading += writing
+		writing = reading
+	}
 	if c.stats {
-		printStats(cmd, last.Usage, reading, time.Since(start))
+		printStats(cmd, last.Usage, reading, writing)
 	}
 	return last, nil
 }

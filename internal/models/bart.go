@@ -11,7 +11,7 @@ import (
 
 func init() {
 	heads := []string{conditionalGenerator, noHead, sequenceClassifier, answerFinder}
-	add("bart", architecture{base: "model", heads: heads, build: buildBart})
+	add("bart", architecture{base: "model", heads: heads, generates: true, hasTwoHalves: true, build: buildBart})
 }
 
 // bart is Lewis et al., "BART: Denoising Sequence-to-Sequence Pre-training for Natural Language Generation,

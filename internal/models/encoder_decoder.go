@@ -22,6 +22,17 @@ type encoderDecoder interface {
 	context() int
 }
 
+// IsEncoderDecoder reports whether a model_type is that of one.
+func IsEncoderDecoder(modelType string) bool { return architectures[modelType].hasTwoHalves }
+
+// requireBothHalves refuses a class of encoder-decoder that lacks the decoder or its head.
+func (s settings) requireBothHalves() {
+	a := architectures[s.modelType()]
+	if a.hasTwoHalves && !slices.Contains([]string{conditionalGenerator, oldGenerator}, s.head(a.heads).class) {
+		s.refusef("the class %.60q does not generate text: want one that ends in %s", s.class(), conditionalGenerator)
+	}
+}
+
 // buildEncoderDecoder gives the model as transformers runs it, with the two graphs that generate as its variants.
 func buildEncoderDecoder(c encoderDecoder, graph graphBuilder) *format.Model {
 	model := graph(func(m module) { m.Output("logits", c.logits(m, decodePadded(m, c))) })

@@ -31,6 +31,8 @@ func FuzzConfig(f *testing.F) {
 		`"pos_att_type": "c2p|p2c", "conv_kernel_size": 3}`)
 	f.Add(`{"model_type": "gpt2", "n_layer": 1, "n_head": 2}`)
 	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
+	f.Add(smallEncoderDecoder("t5", "T5ForConditionalGeneration", `, "feed_forward_proj": "gated-gelu"`))
+	f.Add(smallEncoderDecoder("bart", "BartForSequenceClassification", ""))
 	f.Fuzz(func(t *testing.T, config string) {
 		err := models.Check([]byte(config))
 		if modeltest.NoPanic(t, err); err == nil && !json.Valid([]byte(config)) {

@@ -39,6 +39,7 @@ func CheckDecoder(config []byte) (err error) {
 		return fmt.Errorf("%w: the architecture %.60q is not one of those that generate text here: %s",
 			errors.ErrUnsupported, modelType, strings.Join(decoders, ", "))
 	}
+	parseSettings(config).requireBothHalves()
 	return Check(config)
 }
 

@@ -22,7 +22,9 @@ type architecture struct {
 	// heads are the ends of the names of the classes that it has. The first is that of a config that names none.
 	heads     []string
 	generates bool
-	build     func(s settings, head head, graph graphBuilder) *format.Model
+	// hasTwoHalves marks an encoder-decoder.
+	hasTwoHalves bool
+	build        func(s settings, head head, graph graphBuilder) *format.Model
 }
 
 // graphBuilder makes one of a model's graphs.

@@ -18,7 +18,7 @@ const (
 
 func init() {
 	heads := []string{conditionalGenerator, oldGenerator, onlyEncoder, noHead}
-	add("t5", architecture{base: "transformer", heads: heads, build: buildT5})
+	add("t5", architecture{base: "transformer", heads: heads, generates: true, hasTwoHalves: true, build: buildT5})
 }
 
 // t5 is Raffel et al., "Exploring the Limits of Transfer Learning with a Unified Text-to-Text Transformer" (2019):

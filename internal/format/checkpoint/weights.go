@@ -24,6 +24,8 @@ import (
 type Tensors struct {
 	stored map[string]stored
 	made   map[string]*graph.Value
+	// compared saves reading two weights again for each of a model's graphs.
+	compared map[[2]string]bool
 }
 
 type stored struct {
@@ -37,7 +39,7 @@ var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "Layer
 // OpenTensors reads the headers of the files that main, a file in folder, stands for.
 // Names lose the prefix base, which a checkpoint may have been saved with or without.
 func OpenTensors(folder *format.Folder, main, base string) *Tensors {
-	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}}
+	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}, compared: map[[2]string]bool{}}
 	for _, name := range weightFiles(folder, main) {
 		file, header, err := openHeader(folder, name)
 		if err != nil {
@@ -77,7 +79,15 @@ func (w *Tensors) Has(name string) bool { return w.stored[name].Entry != nil }
 
 // Equal reports whether two weights that are there are copies of one.
 func (w *Tensors) Equal(first, second string) bool {
-	a, b := w.stored[first], w.stored[second]
+	pair := [2]string{first, second}
+	if _, known := w.compared[pair]; !known {
+		w.compared[pair] = first == second || w.stored[first].equals(w.stored[second])
+	}
+	return w.compared[pair]
+}
+
+func (s stored) equals(other stored) bool {
+	a, b := s, other
 	if a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
 		return false
 	}

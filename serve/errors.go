@@ -92,6 +92,8 @@ func (x *exchange) errorBody(status int, err error) object {
 	switch path := x.r.URL.Path; {
 	case path == "/v2/rerank":
 		return object{"message": message}
+	case path == "/predict" || path == "/embed_sparse":
+		return object{"error": message, "error_type": errorType(status)}
 	case !strings.HasPrefix(path, "/v1/") && path != "/tokenize" && path != "/detokenize":
 		return object{"error": message}
 	}
@@ -107,4 +109,15 @@ func (x *exchange) errorBody(status int, err error) object {
 		code = "context_length_exceeded"
 	}
 	return object{"error": object{"message": message, "type": kind, "param": nil, "code": code}}
+}
+
+// errorType is text-embeddings-inference's word for a failure.
+func errorType(status int) string {
+	switch {
+	case status == http.StatusTooManyRequests:
+		return "Overloaded"
+	case status >= http.StatusInternalServerError:
+		return "Backend"
+	}
+	return "Validation"
 }

@@ -28,6 +28,8 @@ type Model struct {
 	SparseEmbedder *task.SparseEmbedder
 	// Reranker answers /v1/rerank and /v2/rerank.
 	Reranker *task.Reranker
+	// Classifier answers /predict.
+	Classifier *task.TextClassifier
 	// Generator answers /v1/chat/completions, /v1/completions and /v1/responses.
 	Generator *task.Generator
 
@@ -37,7 +39,7 @@ type Model struct {
 
 // Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
 // language model becomes a Generator. Anything else is a Network, and if it reads tokens and
-// has a tokenizer, also an Embedder, a SparseEmbedder or a Reranker with the same weights.
+// has a tokenizer, also an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)
 	if err != nil {
@@ -92,6 +94,12 @@ func (m *Model) loadTask(
 		m.Reranker, err = task.NewReranker(ctx, model, options...)
 		if err == nil {
 			m.Network = m.Reranker.Model()
+			m.Classifier = m.Reranker.Classifier()
+		}
+	case len(described.Outputs[logits].Shape) == 2:
+		m.Classifier, err = task.NewTextClassifier(ctx, model, options...)
+		if err == nil {
+			m.Network = m.Classifier.Model()
 		}
 	case len(described.Outputs[logits].Shape) == 3: // as the export of a masked language model has
 		m.SparseEmbedder, err = task.NewSparseEmbedder(ctx, model, options...)
@@ -119,6 +127,9 @@ func (m Model) Close() (err error) {
 	if m.Reranker != nil {
 		err = errors.Join(err, m.Reranker.Close())
 	}
+	if m.Classifier != nil {
+		err = errors.Join(err, m.Classifier.Close())
+	}
 	if m.Generator != nil {
 		err = errors.Join(err, m.Generator.Close())
 	}
@@ -136,6 +147,8 @@ func (m Model) tokenizer() *tokenizer.Tokenizer {
 		return m.SparseEmbedder.Tokenizer()
 	case m.Reranker != nil:
 		return m.Reranker.Tokenizer()
+	case m.Classifier != nil:
+		return m.Classifier.Tokenizer()
 	}
 	return nil
 }
@@ -154,11 +167,12 @@ var (
 	tokenizes = ability{"tokenize", func(m Model) bool { return m.tokenizer() != nil }}
 	exists    = ability{has: func(Model) bool { return true }}
 
+	classifies     = ability{"classify", func(m Model) bool { return m.Classifier != nil }}
 	embedsSparsely = ability{"give sparse vectors", func(m Model) bool { return m.SparseEmbedder != nil }}
 )
 
 func (m Model) abilities() (verbs []string) {
-	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, generates} {
+	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, classifies, generates} {
 		if a.has(m) {
 			verbs = append(verbs, a.verb)
 		}

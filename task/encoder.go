@@ -37,6 +37,8 @@ type encoder struct {
 	output  string
 	width   int  // of a state
 	pooled  bool // the output has a state for each text, and not for each token
+	// secondOutput, if set, is like output. Both then have one number for each token, and a state is the two.
+	secondOutput string
 }
 
 // loadEncoder takes the site's model from source, if that has been opened already.
@@ -246,6 +248,9 @@ func (e *encoder) forward(ctx context.Context, batch []tokenizer.Encoding, lengt
 		inputs[port.Name] = t
 	}
 	outputs, err := e.model.Run(ctx, inputs)
+	if err == nil && e.secondOutput != "" {
+		return e.stackOutputs(outputs)
+	}
 	return outputs[e.output], err
 }
 

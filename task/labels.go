@@ -37,11 +37,7 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 		return nil, fmt.Errorf("the model gives %d logits, but its config.json has %d labels",
 			len(logits), len(c.Names))
 	}
-	largest := float64(slices.Max(logits))
-	total := 0.0
-	for _, x := range logits {
-		total += math.Exp(float64(x) - largest)
-	}
+	shares := softmax(logits)
 	labels := make([]Label, len(logits))
 	for i, logit := range logits {
 		score := float64(logit)
@@ -50,15 +46,37 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 		case c.Problem == "multi_label_classification" || len(logits) == 1:
 			score = sigmoid(score)
 		default:
-			score = math.Exp(score-largest) / total
+			score = shares[i]
 		}
-		labels[i] = Label{c.Names[i], score}
-		if labels[i].Name == "" {
-			labels[i].Name = fmt.Sprint("LABEL_", i)
-		}
+		labels[i] = Label{c.name(i), score}
 	}
+	return bestFirst(labels), nil
+}
+
+func (c classes) name(class int) string {
+	if name := c.Names[class]; name != "" {
+		return name
+	}
+	return fmt.Sprint("LABEL_", class)
+}
+
+func bestFirst(labels []Label) []Label {
 	slices.SortStableFunc(labels, func(a, b Label) int { return cmp.Compare(b.Score, a.Score) })
-	return labels, nil
+	return labels
+}
+
+func softmax(logits []float32) []float64 {
+	largest := float64(slices.Max(logits))
+	shares := make([]float64, len(logits))
+	total := 0.0
+	for i, x := range logits {
+		shares[i] = math.Exp(float64(x) - largest)
+		total += shares[i]
+	}
+	for i := range shares {
+		shares[i] /= total
+	}
+	return shares
 }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -53,6 +53,7 @@ func (e *encoder) runPacked(ctx context.Context, batch []tokenizer.Encoding) ([]
 }
 
 func (e *encoder) forwardPacked(ctx context.Context, inputs map[string][]int64) (rows []float32, err error) {
+	var second []float32
 	err = engine.Run(ctx, e.packed, engine.Request[[]int64]{
 		Inputs: inputs,
 		Convert: func(dst *graph.Array, list []int64, _ *graph.Type) error {
@@ -60,11 +61,17 @@ func (e *encoder) forwardPacked(ctx context.Context, inputs map[string][]int64) 
 			return nil
 		},
 		Deliver: func(port *format.Port, result *graph.Array) error {
-			if port.Name == e.output {
+			switch port.Name {
+			case e.output:
 				rows = result.Floats()
+			case e.secondOutput:
+				second = result.Floats()
 			}
 			return nil
 		},
 	})
+	if err == nil && second != nil {
+		rows = interleave(rows, second)
+	}
 	return rows, err
 }

@@ -15,6 +15,9 @@ import (
 // scorer is a network from a text, or a pair, to a row of logits.
 type scorer struct {
 	classes
+	// findOutput, if set, chooses other logits than those of the whole text.
+	findOutput func(*encoder) error
+
 	prompt    string // before the first text
 	types     int    // of token that the network tells apart, or 0 if unstated
 	tokenizer *tokenizer.Tokenizer
@@ -26,6 +29,12 @@ type scorer struct {
 func loadScorer(
 	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
 ) (*scorer, error) {
+	return new(scorer).load(ctx, model, options, readText)
+}
+
+func (s *scorer) load(
+	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
+) (*scorer, error) {
 	site, o, err := locate.With(model, options)
 	if err != nil {
 		return nil, err
@@ -34,7 +43,6 @@ func loadScorer(
 	if err != nil {
 		return nil, err
 	}
-	s := &scorer{}
 	if source != nil {
 		err = s.readGGUF(site, source)
 	} else {
@@ -43,7 +51,10 @@ func loadScorer(
 	if err != nil {
 		return nil, err
 	}
-	s.encoder, err = loadEncoder(ctx, site, source, o.Model, (*encoder).findLogits)
+	if s.findOutput == nil {
+		s.findOutput = (*encoder).findLogits
+	}
+	s.encoder, err = loadEncoder(ctx, site, source, o.Model, s.findOutput)
 	if err != nil {
 		return nil, err
 	}

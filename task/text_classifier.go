@@ -3,7 +3,9 @@ package task
 import (
 	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -17,17 +19,21 @@ type TextClassifier struct{ scorer *scorer }
 // tells whether English is POSITIVE or NEGATIVE. The labels are those in the
 // model's config.json.
 func NewTextClassifier(ctx context.Context, model string, options ...Option) (*TextClassifier, error) {
-	// The pipeline reads none of sentence-transformers' files.
-	readText := func(files *settingsReader) textSettings {
-		files.refuseAdapter()
-		return textSettings{}
-	}
-	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options, readText)
+	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options, readPipeline)
 	if err != nil {
 		return nil, err
 	}
 	return &TextClassifier{s}, nil
 }
+
+// readPipeline is for the jobs of transformers' pipelines, which read none of sentence-transformers' files.
+func readPipeline(files *settingsReader) textSettings {
+	files.refuseAdapter()
+	return textSettings{}
+}
+
+// Classifier returns the reranker's model as a classifier, which closes with the reranker.
+func (r *Reranker) Classifier() *TextClassifier { return &TextClassifier{r.scorer} }
 
 // Classify returns all the labels for each text, the best first. A text past the
 // model's length limit is cut. It batches the texts itself, so give it many at once.
@@ -44,6 +50,41 @@ func (c *TextClassifier) Classify(ctx context.Context, texts []string) ([][]Labe
 	}
 	return labels, nil
 }
+
+// Logits returns, for each input from the classifier's tokenizer, the labels in the
+// model's order, with its logits for their scores. An input must be within [TextClassifier.MaxTokens].
+func (c *TextClassifier) Logits(ctx context.Context, inputs []tokenizer.Encoding) ([][]Label, error) {
+	labels := make([][]Label, len(inputs))
+	encode := func(i int) (tokenizer.Encoding, error) {
+		input := inputs[i]
+		if len(input.IDs) > c.MaxTokens() {
+			return input, fmt.Errorf("%w: the limit is %d", tokenizer.ErrTooLong, c.MaxTokens())
+		}
+		if len(input.TypeIDs) != len(input.IDs) {
+			return input, fmt.Errorf("it has %d ids, but %d type ids", len(input.IDs), len(input.TypeIDs))
+		}
+		return input, nil
+	}
+	err := c.scorer.score(ctx, len(inputs), encode, func(i int, logits []float32) error {
+		for class, logit := range logits {
+			labels[i] = append(labels[i], Label{c.scorer.name(class), float64(logit)})
+		}
+		return checkFinite(logits)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return labels, nil
+}
+
+// Tokenizer returns the model's tokenizer.
+func (c *TextClassifier) Tokenizer() *tokenizer.Tokenizer { return c.scorer.tokenizer }
+
+// MaxTokens returns the model's length limit, special tokens included.
+func (c *TextClassifier) MaxTokens() int { return c.scorer.cut.MaxLength }
+
+// Model returns the network from tokens to logits, which closes with the classifier.
+func (c *TextClassifier) Model() *skiff.Model { return c.scorer.encoder.model }
 
 // Close releases the model.
 func (c *TextClassifier) Close() error { return c.scorer.encoder.model.Close() }

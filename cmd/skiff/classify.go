@@ -13,6 +13,7 @@ import (
 type classifyCommand struct {
 	engine engineFlags
 	textFlags
+	job     jobFlags
 	model   string
 	top     int
 	json    bool
@@ -28,10 +29,13 @@ func newClassify() *cobra.Command {
 An argument is an IMAGE if it names a file, ends as an image's name does, or is - for
 standard input. A file of texts goes after --file, and a blank text gets no label.
 The default models are downloaded on first use: ResNet-50 for images (100 MB), and
-for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
+for texts DistilBERT SST-2 (270 MB), which tells their sentiment. With --labels or
+--pair it is bart-large-mnli (1.6 GB), and long texts are read to the end.`,
 		Example: `  skiff classify cat.jpg
   skiff classify "I loved every minute" "What a waste of time"
   skiff classify --file reviews.csv --column text --json
+  skiff classify --labels billing,delivery,praise "My parcel never came"
+  skiff classify --pair "Someone is outdoors." "A man walks his dog in the park."
   skiff classify photos/*.png --model hf:google/vit-base-patch16-224 --top 1 --json`,
 		Args: c.checkArgs,
 		RunE: work(func(cmd *cobra.Command, args []string) error {
@@ -44,6 +48,7 @@ for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx or .gguf file, or hf:ORG/NAME")
 	c.addTo(cmd)
+	c.job.addTo(cmd)
 	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print the best `N` labels, or for 0 all")
 	flags.BoolVar(&c.json, "json", false, "print an object for each input")
 	c.engine.addTo(cmd)
@@ -51,7 +56,7 @@ for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
 }
 
 // checkArgs also settles whether the inputs are texts.
-func (c *classifyCommand) checkArgs(_ *cobra.Command, args []string) error {
+func (c *classifyCommand) checkArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 && c.file == "" {
 		return errors.New("want an IMAGE, some TEXT, or --file")
 	}
@@ -70,7 +75,10 @@ func (c *classifyCommand) checkArgs(_ *cobra.Command, args []string) error {
 		return fmt.Errorf("%q names an image, but there are texts too: give one kind, or --text", images[0])
 	}
 	c.text = len(images) == 0
-	return nil
+	if len(c.job.labels) > 0 && !cmd.Flags().Changed("top") {
+		c.top = 0
+	}
+	return c.job.check(cmd, !c.text)
 }
 
 func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
@@ -80,17 +88,17 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 	}
 	defer texts.close()
 	ctx := cmd.Context()
-	classifier, err := loadTask(cmd, &c.engine, c.model, task.NewTextClassifier)
+	classify, model, err := c.loadLabeller(cmd)
 	if err != nil {
 		return err
 	}
-	defer classifier.Close()
+	defer model.Close()
 	several := len(args) > 1 || c.file != ""
 	for chunk, err := range texts.chunks(chunkTexts) {
 		if err != nil {
 			return err
 		}
-		labels, err := labelTexts(ctx, classifier, chunk)
+		labels, err := labelTexts(ctx, classify, chunk)
 		if err != nil {
 			return err
 		}
@@ -104,9 +112,9 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 }
 
 // labelTexts gives a blank text no labels.
-func labelTexts(ctx context.Context, classifier *task.TextClassifier, texts []string) ([][]task.Label, error) {
+func labelTexts(ctx context.Context, classify labeller, texts []string) ([][]task.Label, error) {
 	written, positions := withoutBlanks(texts)
-	found, err := classifier.Classify(ctx, written)
+	found, err := classify(ctx, written)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(
 		newRun(), newInspect(), newBench(), newVerify(), newConvert(),
-		newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(),
+		newEmbed(), newRerank(), newClassify(), newEntities(), newAnswer(), newGenerate(), newOCR(),
 		newServe(), newDevices(), newVersion(),
 	)
 	root.SetHelpCommand(newHelp())

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/device"
 	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -61,10 +59,11 @@ func TestTagsOfEverySchemeGroup(t *testing.T) {
 }
 
 func TestAnswersAreFoundAnywhere(t *testing.T) {
-	// The reference device has the padded network too.
-	for _, place := range []device.Place{device.CPU, device.Reference} {
-		answerer, err := NewAnswerer(t.Context(), tiny.Pointer().Folder(t, nil), WithModelOptions(skiff.WithDevice(place)))
-		must(t, err)
+	for _, padded := range []bool{false, true} {
+		answerer := opened(t, NewAnswerer, tiny.Pointer().Folder(t, nil))
+		if padded { // as an export is run
+			answerer.scorer.encoder.packed = nil
+		}
 		for at := range 12 {
 			text := strings.Repeat("é ", at) + "Good bads" + strings.Repeat(" so", 11-at)
 			got, err := answerer.Answer(t.Context(), "good", text)
@@ -78,7 +77,6 @@ func TestAnswersAreFoundAnywhere(t *testing.T) {
 		if _, err := answerer.Answer(t.Context(), "a", " "); !errors.Is(err, errNoWords) {
 			t.Errorf("a blank text gives %v", err)
 		}
-		must(t, answerer.Close())
 	}
 }
 

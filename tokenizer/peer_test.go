@@ -211,17 +211,19 @@ func TestStepsMatchPeer(t *testing.T) {
 func BenchmarkEncode(b *testing.B) {
 	text := strings.Repeat("The quick brown fox, unimpressed by tokenization, jumps over 12 lazy dogs. ", 10)
 	for _, repo := range realModels {
-		b.Run(repo, func(b *testing.B) {
-			tokenizer, err := Load(download(b, repo))
-			if err != nil {
-				b.Fatal(err)
-			}
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				if _, err := tokenizer.Encode(text, EncodeOptions{}); err != nil {
+		for _, offsets := range []bool{false, true} {
+			b.Run(fmt.Sprint(repo, "/offsets=", offsets), func(b *testing.B) {
+				tokenizer, err := Load(download(b, repo))
+				if err != nil {
 					b.Fatal(err)
 				}
-			}
-		})
+				b.SetBytes(int64(len(text)))
+				for b.Loop() {
+					if _, err := tokenizer.Encode(text, EncodeOptions{Offsets: offsets}); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }

@@ -104,3 +104,18 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkSplit(b *testing.B) {
+	tokenizer, err := Load(download(b, "sentence-transformers/all-MiniLM-L6-v2"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	paragraph := strings.Repeat("The quick brown fox jumps over 12 lazy dogs. ", 9) + "\n\n"
+	document := strings.Repeat(paragraph, 500)
+	b.SetBytes(int64(len(document)))
+	for b.Loop() {
+		if _, err := tokenizer.Split(document, SplitOptions{MaxTokens: 256}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

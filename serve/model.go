@@ -102,8 +102,9 @@ func (m *Model) loadTask(
 			m.Network = m.Classifier.Model()
 		}
 	case len(described.Outputs[logits].Shape) == 3: // as the export of a masked language model has
-		m.SparseEmbedder, err = task.NewSparseEmbedder(ctx, model, options...)
-		if err == nil {
+		// Other networks have such logits too, and must load whatever files they lack.
+		m.SparseEmbedder, m.unfit = task.NewSparseEmbedder(ctx, model, options...)
+		if m.unfit == nil {
 			m.Network = m.SparseEmbedder.Model()
 		}
 	}

@@ -93,7 +93,9 @@ func (t *textSettings) fitLimits(vocabulary *tokenizer.Tokenizer, e *encoder) {
 }
 
 // encodeWith returns the tokens of a prompt and a text.
-func (t textSettings) encodeWith(p prompting, vocabulary *tokenizer.Tokenizer, text string) (tokenizer.Encoding, error) {
+func (t textSettings) encodeWith(
+	p prompting, vocabulary *tokenizer.Tokenizer, text string,
+) (tokenizer.Encoding, error) {
 	if t.expandsQueries && p.chosenName == queryPrompt {
 		return tokenizer.Encoding{}, fmt.Errorf("the setting query_expansion: %w", errors.ErrUnsupported)
 	}

@@ -13,7 +13,8 @@ import (
 
 func prompted(t *testing.T, pooling string) *Embedder {
 	contents := pooledBy(pooling)
-	contents["config_sentence_transformers.json"] = `{"prompts": {"query": "c ", "q": "b "}, "default_prompt_name": "q"}`
+	contents["config_sentence_transformers.json"] = `{"prompts": {"query": "c ", "q": "b "},
+		"default_prompt_name": "q"}`
 	contents["sentence_bert_config.json"] = `{"max_seq_length": 5, "document_length": 3}`
 	contents["tokenizer_config.json"] = `{"sep_token": "[SEP]"}`
 	return open(t, embedtest.Folder(t, contents))
@@ -49,8 +50,11 @@ func TestOptionsLeaveTheOriginalAsItIs(t *testing.T) {
 	must(t, err)
 	got, err := short.EmbedQuery(t.Context(), "a")
 	length := float32(math.Sqrt(26))
-	if err != nil || !within(got, []float32{5 / length, 1 / length}, 1e-6) || e.Dim() != 3 || e.Prompts()["query"] != "" {
-		t.Errorf("got %v, %v; and the original has %d, %v", got, err, e.Dim(), e.Prompts())
+	if err != nil || !within(got, []float32{5 / length, 1 / length}, 1e-6) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if e.Dim() != 3 || e.Prompts()["query"] != "" {
+		t.Errorf("the original has %d dimensions, and the prompts %v", e.Dim(), e.Prompts())
 	}
 }
 

@@ -79,7 +79,8 @@ func (r *sparseRoute) loadNetwork(ctx context.Context, options []skiff.Option) e
 	}
 	padded := cmp.Or(r.loaded.Variant(format.MaskedLM), r.loaded) // an export has the head already
 	r.encoder = &encoder{
-		model: private.New[skiff.Model](padded), packed: r.loaded.Variant(format.PackedMaskedLM), threads: config.Threads,
+		model: private.New[skiff.Model](padded), packed: r.loaded.Variant(format.PackedMaskedLM),
+		threads: config.Threads,
 	}
 	err = r.encoder.findInputs()
 	if err == nil {

@@ -29,8 +29,9 @@ func (s *settingsReader) plainSparseRoute() *sparseRoute {
 		Classes []string `json:"architectures"`
 	}
 	s.read("config.json", &network, false)
-	if !slices.ContainsFunc(network.Classes, func(class string) bool { return strings.HasSuffix(class, "ForMaskedLM") }) {
-		s.refusef("it gives no sparse vectors: want a SparseEncoder, or a masked language model such as BertForMaskedLM")
+	isMaskedLM := func(class string) bool { return strings.HasSuffix(class, "ForMaskedLM") }
+	if !slices.ContainsFunc(network.Classes, isMaskedLM) {
+		s.refusef("it gives no sparse vectors: want a SparseEncoder, or a masked language model")
 	}
 	s.refuseChatTemplate()
 	s.refuseAdapter()
@@ -71,7 +72,8 @@ func (s *settingsReader) router(m module) map[string]*sparseRoute {
 	}
 	routes[""] = routes[config.Parameters.Default]
 	if routes[""] == nil {
-		s.refusef("%s: the default_route %.60q is not supported: want query or document", file, config.Parameters.Default)
+		s.refusef("%s: the default_route %.60q is not supported: want query or document",
+			file, config.Parameters.Default)
 	}
 	return routes
 }

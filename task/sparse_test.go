@@ -21,7 +21,9 @@ func TestSparseVectorsFollowSPLADE(t *testing.T) {
 		want    []float32
 	}{
 		"max": {nil, EmbedOptions{}, []float32{0, 0, 0, ln(2), ln(3), 0}},
-		"sum": {files{spladeConfig: `{"pooling_strategy": "sum"}`}, EmbedOptions{}, []float32{0, 0, 0, ln(4), ln(3), 0}},
+		"sum": {
+			files{spladeConfig: `{"pooling_strategy": "sum"}`}, EmbedOptions{}, []float32{0, 0, 0, ln(4), ln(3), 0},
+		},
 		"log": {
 			files{spladeConfig: `{"activation_function": "log1p_relu"}`}, EmbedOptions{Dimensions: 1},
 			[]float32{0, 0, 0, 0, ln(1 + math.Log(3)), 0},
@@ -43,7 +45,8 @@ func TestASparseQueryMatchesByItsTokens(t *testing.T) {
 	must(t, err)
 	documents, err := e.EmbedDocuments(t.Context(), []string{"b", "b c"})
 	must(t, err)
-	if want := math.Log(4) * math.Log(4); query.Dot(documents[0]) != 0 || math.Abs(query.Dot(documents[1])-want) > 1e-6 {
+	want := math.Log(4) * math.Log(4)
+	if query.Dot(documents[0]) != 0 || math.Abs(query.Dot(documents[1])-want) > 1e-6 {
 		t.Errorf("got %v and %v", query, documents)
 	}
 }
@@ -59,7 +62,7 @@ func TestWhatGivesNoSparseVectorsIsRefusedByName(t *testing.T) {
 		"masked language model":    embedtest.Folder(t, nil),
 		"is a SentenceTransformer": embedtest.Folder(t, pooledBy("{}")),
 		"no masked-LM head":        tiny.Critic().Folder(t, headless),
-		"SparseAutoEncoder":        sparse(files{"modules.json": modules("Transformer", "Pooling", "SparseAutoEncoder")}),
+		"SparseAutoEncoder":        sparse(files{"modules.json": modules("Transformer", "SparseAutoEncoder")}),
 		`pooling_strategy "mean"`:  sparse(files{spladeConfig: `{"pooling_strategy": "mean"}`}),
 		"routes query and":         routed(`{"structure": {"text": []}}`),
 		"route_mappings":           routed(`{"parameters": {"route_mappings": {"(None, None)": "query"}}}`),

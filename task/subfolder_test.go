@@ -50,7 +50,8 @@ func TestATransformerMayLieInASubfolder(t *testing.T) {
 	want, err := open(t, testenv.Folder(t, beside)).EmbedQuery(t.Context(), "good")
 	must(t, err)
 	dir := testenv.Folder(t, nested)
-	for name, option := range map[string]Option{dir: nil, "in/model": inMemory(t, dir), "hf:org/name": hubOf(t, nested)} {
+	places := map[string]Option{dir: nil, "in/model": inMemory(t, dir), "hf:org/name": hubOf(t, nested)}
+	for name, option := range places {
 		e, err := NewEmbedder(t.Context(), name, option)
 		must(t, err)
 		got, err := e.EmbedQuery(t.Context(), "good")

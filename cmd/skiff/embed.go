@@ -65,7 +65,7 @@ The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 	flags.StringVar(&c.options.Prompt, "prompt", "", "put the model's prompt `NAME`, such as query, before each text")
 	flags.Var(parsed[int]{&c.options.Dimensions, parseDimensions}, "dimensions",
 		"keep the first `N` numbers of each vector, or the largest of a sparse one")
-	flags.BoolVar(&c.sparse, "sparse", false, "take sparse vectors from a masked language model whose files don't say so")
+	flags.BoolVar(&c.sparse, "sparse", false, "take sparse vectors from a plain masked language model")
 	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
 	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")
 	c.engine.addTo(cmd)

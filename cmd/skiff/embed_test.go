@@ -96,7 +96,8 @@ func TestEmbedWithAPromptAndDimensions(t *testing.T) {
 	}))
 	succeed(t, "embed --model . --prompt query --dimensions 2 --json a", "[2.75,1]")
 	for flags, want := range map[string]int{
-		"--prompt title": exitFailure, "--dimensions 4": exitFailure, "--sparse": exitFailure, "--dimensions 0": exitUsage,
+		"--prompt title": exitFailure, "--dimensions 4": exitFailure, "--sparse": exitFailure,
+		"--dimensions 0": exitUsage,
 	} {
 		if status, _, stderr := invoke(t, "", "embed --model . a "+flags); status != want {
 			t.Errorf("%s: status %d, error %q", flags, status, stderr)

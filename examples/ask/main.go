@@ -79,7 +79,9 @@ func run(ctx context.Context, embedderName, generatorName, folder string, questi
 }
 
 // answer prints the reply as it is written, and then where its passages came from.
-func answer(ctx context.Context, w io.Writer, generator *task.Generator, question string, found []chromem.Result) error {
+func answer(
+	ctx context.Context, w io.Writer, generator *task.Generator, question string, found []chromem.Result,
+) error {
 	var notes, sources []string
 	for _, passage := range found {
 		notes = append(notes, passage.Content)

@@ -39,7 +39,8 @@ func TestAnswersFromTheNotes(t *testing.T) {
 	testenv.Network(t)
 	var printed strings.Builder
 	err := run(t.Context(), "", "", "notes", strings.NewReader("Who keeps the key to the boathouse?\n"), &printed)
-	if got := printed.String(); err != nil || !strings.Contains(got, "Marta") || !strings.Contains(got, "from boathouse.md") {
+	got := printed.String()
+	if err != nil || !strings.Contains(got, "Marta") || !strings.Contains(got, "from boathouse.md") {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

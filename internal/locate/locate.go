@@ -90,7 +90,8 @@ func (f *Finder) onDisk(name string) (*Site, error) {
 func (f *Finder) inFS(name string) (*Site, error) {
 	named := File{f.FS, path.Clean(name)}
 	if strings.HasPrefix(name, hub.Prefix) || !fs.ValidPath(named.Path) {
-		return nil, fmt.Errorf(`%s is not a path within the fs.FS: name the model's folder there, or "." for its root`, name)
+		const advice = `name the model's folder there, or "." for its root`
+		return nil, fmt.Errorf("%s is not a path within the fs.FS: %s", name, advice)
 	}
 	info, err := named.stat()
 	if err != nil {

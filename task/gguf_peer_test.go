@@ -20,9 +20,10 @@ import (
 type ggufCase struct {
 	name        string
 	Task, Quant string
-	Repo        string // of the tokenizer, and of the model unless that is seeded
-	Config      string // of a seeded model
-	PartTensors int    // in each file, or 0 for one file
+	Repo        string         // of the tokenizer, and of the model unless that is seeded
+	Config      string         // of a seeded model
+	Keys        map[string]any // that the converter writes for this architecture alone
+	PartTensors int            // in each file, or 0 for one file
 	Texts       []string
 	Folder      string
 }
@@ -33,11 +34,14 @@ func ggufCases() []ggufCase {
 		miniLM, xlmr = "sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/xlm-roberta-base"
 
 		decoder = `{"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4,
-			"num_key_value_heads": 2, "bos_token_id": null, "eos_token_id": null, `
-		small   = decoder + `"vocab_size": 300, `
+			"num_key_value_heads": 2, "bos_token_id": null, "eos_token_id": null, "pad_token_id": null, `
+		small = decoder + `"vocab_size": 300, `
+		gemma = `"model_type": "gemma3_text", "num_hidden_layers": 6, "head_dim": 32, "query_pre_attn_scalar": 32,
+			"sliding_window": 10, `
 		roberta = `{"model_type": "xlm-roberta", "vocab_size": 250002, "hidden_size": 32, "intermediate_size": 64,
 			"num_hidden_layers": 2, "num_attention_heads": 2, "type_vocab_size": 1, "num_labels": 1}`
 	)
+	type keys = map[string]any
 	cases := []ggufCase{
 		{name: "SmolLM2", Task: "generate", Quant: "Q8_0", Repo: smol},
 		{name: "SmolLM2", Task: "generate", Quant: "Q4_0", Repo: smol},
@@ -55,7 +59,47 @@ func ggufCases() []ggufCase {
 			Config: small + `"model_type": "qwen3", "head_dim": 32}`},
 		{name: "GPT-2", Task: "generate", Quant: "F16", Repo: gpt2,
 			Config: `{"model_type": "gpt2", "n_embd": 45, "n_head": 3, "n_layer": 2}`},
+		{name: "Qwen3 with YaRN", Task: "generate", Quant: "F16", Repo: gpt2, Config: small + `"model_type": "qwen3",
+			"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 256,
+			"beta_fast": 8}, "head_dim": 32}`,
+			Keys: keys{"rope.scaling.original_context_length": 256, "rope.scaling.yarn_beta_fast": 8}},
+		{name: "SmolLM3", Task: "generate", Quant: "Q8_0", Repo: gpt2,
+			Config: small + `"model_type": "smollm3", "num_hidden_layers": 4}`},
+		{name: "Granite", Task: "generate", Quant: "Q4_0", Repo: gpt2, Config: small + `"model_type": "granite",
+			"embedding_multiplier": 3, "attention_multiplier": 0.5, "residual_multiplier": 0.75, "logits_scaling": 4}`,
+			Keys: keys{"embedding_scale": 3, "attention.scale": 0.5, "residual_scale": 0.75, "logit_scale": 4}},
+		{name: "Phi-3", Task: "generate", Quant: "Q8_0", Repo: gpt2, Config: small + `"model_type": "phi3",
+			"sliding_window": 9, "original_max_position_embeddings": 32, "partial_rotary_factor": 0.25,
+			"rope_parameters": {"rope_type": "longrope", "short_factor": [1, 2], "long_factor": [3, 9],
+			"attention_factor": 1.25}}`,
+			Keys: keys{
+				"attention.sliding_window": 9, "rope.scaling.original_context_length": 32,
+				"rope.scaling.attn_factor": 1.25,
+			}},
+		{name: "Gemma 3", Task: "generate", Quant: "Q8_0", Repo: gpt2, Config: small + gemma +
+			`"rope_scaling": {"rope_type": "linear", "factor": 8.0}, "rope_local_base_freq": 90.0}`,
+			Keys: keys{"attention.sliding_window": 10, "rope.freq_base_swa": 90}},
+		{name: "LFM2", Task: "generate", Quant: "Q8_0", Repo: gpt2,
+			Config: small + `"model_type": "lfm2", "full_attn_idxs": [1], "block_multiple_of": 32}`,
+			Keys:   keys{"attention.head_count_kv": []int{0, 2}, "shortconv.l_cache": 3, "feed_forward_length": 64}},
+		{name: "Qwen3.5", Task: "generate", Quant: "Q8_0", Repo: gpt2, Config: small + `"model_type": "qwen3_5_text",
+			"head_dim": 32, "full_attention_interval": 2, "linear_key_head_dim": 8, "linear_value_head_dim": 16,
+			"linear_num_key_heads": 2, "linear_num_value_heads": 6}`,
+			Keys: keys{
+				"ssm.conv_kernel": 4, "ssm.state_size": 8, "ssm.group_count": 2, "ssm.time_step_rank": 6,
+				"ssm.inner_size": 96, "attention.recurrent_layers": []bool{true, false},
+			}},
+		{name: "Qwen3's experts", Task: "generate", Quant: "Q8_0", Repo: gpt2,
+			Config: small + `"model_type": "qwen3_moe", "num_experts": 5, "num_experts_per_tok": 2,
+			"moe_intermediate_size": 32, "norm_topk_prob": true}`,
+			Keys: keys{"expert_count": 5, "expert_used_count": 2, "expert_feed_forward_length": 32}},
 
+		{name: "EmbeddingGemma", Task: "embed", Quant: "Q8_0", Repo: gpt2,
+			Config: decoder + gemma + `"use_bidirectional_attention": true, "vocab_size": 50257}`,
+			Keys:   keys{"attention.sliding_window": 10}},
+		{name: "Qwen3-Reranker", Task: "score", Quant: "Q8_0", Repo: gpt2,
+			Config: decoder + `"model_type": "qwen3", "head_dim": 32, "vocab_size": 50257}`,
+			Keys:   keys{"pooling_type": 4, "classifier.output_labels": []string{"yes", "no"}}},
 		{name: "MiniLM", Task: "embed", Quant: "Q8_0", Repo: miniLM},
 		{name: "XLM-R", Task: "embed", Quant: "F16", Repo: xlmr, Config: roberta},
 		{name: "Qwen3", Task: "embed", Quant: "Q8_0", Repo: gpt2,

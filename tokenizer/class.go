@@ -48,6 +48,9 @@ var (
 	}
 	gpt2Tokens  = map[string]string{"bos_token": endOfText, "eos_token": endOfText, "unk_token": endOfText}
 	qwenTokens  = map[string]string{"eos_token": endOfText, "unk_token": endOfText, "pad_token": endOfText}
+	gemmaTokens = map[string]string{
+		"bos_token": "<bos>", "eos_token": "<eos>", "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>",
+	}
 	llamaTokens = map[string]string{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 )
 
@@ -83,10 +86,12 @@ var classes = map[string]class{
 		model: "Unigram", tokens: robertaTokens, rebuild: rebuildXLMRoberta,
 		frame: robertaTemplates, start: "bos_token", end: "eos_token",
 	},
-	"Albert": {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
-	"GPT2":   {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
-	"Qwen2":  {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},
-	"Llama":  {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama, sentencePiece: true},
+	"Albert":  {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
+	"GPT2":    {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
+	"Qwen2":   {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},
+	"Llama":   {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama, sentencePiece: true},
+	"Gemma":   {model: "BPE", tokens: gemmaTokens, rebuild: rebuildGemma, sentencePiece: true},
+	"Qwen3_5": {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen35},
 	// These two are the file as it stands.
 	"PreTrained":        {},
 	"TokenizersBackend": {},
@@ -105,11 +110,15 @@ var impliedClasses = map[string]string{
 	"bart": "Roberta", "longformer": "Roberta", "roberta": "Roberta",
 	"camembert": "XLMRoberta", "xlm-roberta": "XLMRoberta",
 	"albert": "Albert", "deberta": "Deberta", "deberta-v2": "DebertaV2", "mpnet": "MPNet",
-	"gpt2": "GPT2", "llama": "PreTrained", "qwen3": "Qwen2",
+	"gpt2": "GPT2", "llama": "PreTrained", "qwen3": "Qwen2", "qwen3_moe": "Qwen2",
+	"gemma3_text": "Gemma", "qwen3_5_text": "Qwen3_5",
 }
 
 // imposedClasses hold whatever the config names, since many of these models name the wrong one.
-var imposedClasses = map[string]string{"modernbert": "PreTrained", "qwen2": "Qwen2"}
+var imposedClasses = map[string]string{
+	"granite": "PreTrained", "mistral": "PreTrained", "modernbert": "PreTrained", "phi3": "PreTrained",
+	"qwen2": "Qwen2", "qwen3_5": "Qwen3_5",
+}
 
 func chooseClass(stated, modelType string, file *fileSpec) class {
 	short := strings.TrimSuffix(strings.TrimSuffix(stated, "Fast"), "Tokenizer")

@@ -32,6 +32,10 @@ const (
 	beforeWord  = `[^\r\n\p{L}\p{N}]?`
 	tekkenWords = beforeWord + notLower + `*` + notUpper + `+|` + beforeWord + notLower + `+` + notUpper + `*` +
 		`|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	contraction = `(?i:'s|'t|'re|'ve|'m|'ll|'d)?`
+	gpt4oWords  = beforeWord + notLower + `*` + notUpper + `+` + contraction +
+		`|` + beforeWord + notLower + `+` + notUpper + `*` + contraction +
+		`|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 var (
@@ -52,6 +56,9 @@ var splittings = map[string]ggufSplitting{
 	"llama-bpe":        llama3Splitting,
 	"llama-v3":         llama3Splitting,
 	"llama3":           llama3Splitting,
+	"lfm2":             llama3Splitting,
+	"gpt-4o":           {patterns: []string{gpt4oWords}},
+	"qwen35":           {composes: true, patterns: []string{qwen35Words}},
 	"dbrx":             {patterns: []string{llama3Words}},
 	"smaug-bpe":        {patterns: []string{llama3Words}},
 	"qwen2":            qwenSplitting,

@@ -6,6 +6,9 @@ const (
 	spaceMark = "▁"
 	qwenWords = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}` +
 		`| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	// qwen35Words keep combining marks with their letters.
+	qwen35Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}` +
+		`| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 // keepOnlyVocabulary drops a model's options. The id of a Unigram's unknown token belongs to its vocabulary.
@@ -28,13 +31,26 @@ func rebuildGPT2(file *fileSpec, c config, _ specialTokens) {
 	file.Decoder = &stepSpec{Type: "ByteLevel"}
 }
 
-func rebuildQwen2(file *fileSpec, c config, _ specialTokens) {
+func rebuildQwen2(file *fileSpec, c config, _ specialTokens) { rebuildQwen(file, c, qwenWords) }
+
+func rebuildQwen35(file *fileSpec, c config, _ specialTokens) { rebuildQwen(file, c, qwen35Words) }
+
+func rebuildQwen(file *fileSpec, c config, words string) {
 	file.Normalizer = &stepSpec{Type: "NFC"}
 	file.PreTokenizer = sequence(
-		&stepSpec{Type: "Split", Pattern: patternSpec{Regex: new(qwenWords)}, Behavior: "Isolated"},
+		&stepSpec{Type: "Split", Pattern: patternSpec{Regex: &words}, Behavior: "Isolated"},
 		&stepSpec{Type: "ByteLevel", AddPrefixSpace: new(orFalse(c.AddPrefixSpace)), UseRegex: new(false)},
 	)
 	file.Decoder = &stepSpec{Type: "ByteLevel"}
+}
+
+func rebuildGemma(file *fileSpec, _ config, special specialTokens) {
+	file.Model.UnknownToken = new(special.named["unk_token"].Content)
+	file.Model.FuseUnknown = true
+	file.Model.ByteFallback = true
+	file.Normalizer = replace(" ", spaceMark)
+	file.PreTokenizer = nil // transformers splits at spaces, of which none are left
+	file.Decoder = sequence(replace(spaceMark, " "), &stepSpec{Type: "ByteFallback"}, &stepSpec{Type: "Fuse"})
 }
 
 func rebuildLlama(file *fileSpec, c config, _ specialTokens) {

@@ -24,7 +24,7 @@ func ImportGGUF(header *gguf.Header, use format.Use) (_ *format.Model, err error
 	}
 	s, h := file.settings()
 	h = h.usedFor(use, architectures[file.modelType])
-	if h.class == noHead {
+	if h.class == noHead || h.class == sequenceClassifier {
 		file.used["output.weight"] = true // the states come before it
 	}
 	weights := newGGUFWeights(file)
@@ -52,7 +52,7 @@ func CheckGGUFDecoder(header *gguf.Header) (err error) {
 	defer graph.Catch(&err)
 	file := newGGUFModel(header)
 	file.check()
-	if !architectures[file.modelType].generates || file.pools() {
+	if !architectures[file.modelType].generates || file.pools() || file.bidirectional {
 		return fmt.Errorf("%w: this %s model embeds or scores texts, and does not generate them",
 			errors.ErrUnsupported, header.Metadata.Architecture())
 	}
@@ -130,11 +130,12 @@ func (m *ggufModel) unsupportedTypes() string {
 func (m *ggufModel) unknownTensors() string {
 	known := slices.Collect(maps.Values(m.modules))
 	var names []string
-	for _, t := range m.header.Tensors {
+	parameters := slices.Collect(maps.Values(m.parameters))
+	for _, t := range m.tensors {
 		name := splitName(t.Name)
 		isWeight := slices.Contains(known, name.module) && (name.kind == "weight" || name.kind == "bias")
-		if !isWeight && (t.Name != ropeDivisors || !m.dividesRope) {
-			names = append(names, fmt.Sprintf("%.80q", name.module+"."+name.kind))
+		if !isWeight && !slices.Contains(parameters, name.inAnyLayer()) && !slices.Contains(m.otherTensors, t.Name) {
+			names = append(names, fmt.Sprintf("%.80q", name.inAnyLayer()))
 		}
 	}
 	return listUnsupported("tensors", names)

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,10 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/base/generic"
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/tensor"
 )
 
 // harmlessKeys do not change the network: they repeat what the tensors show, are for tasks, or count only
@@ -21,11 +17,8 @@ var harmlessKeys = []string{
 	"vocab_size", "tensor_data_layout", "use_parallel_residual",
 	"attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon", // each architecture has one kind of norm
 	"pooling_type", "normalize_embeddings", "classifier.output_labels",
-	"rope.scaling.original_context_length", "rope.scaling.finetuned",
+	"rope.scaling.finetuned",
 }
-
-// ropeScalingKeys are applied by [ggufModel.ropeScaling].
-var ropeScalingKeys = []string{"rope.scaling.factor", "rope.scale_linear"}
 
 // key returns the whole of one of the architecture's keys.
 func (m *ggufModel) key(short string) string { return m.header.Metadata.Architecture() + "." + short }
@@ -91,13 +84,13 @@ func (m *ggufModel) unappliedKeys() string {
 }
 
 func (m *ggufModel) allows(short string) bool {
-	isApplied := m.keys[short] != "" || m.optionalKeys[short] != "" || slices.Contains(ropeScalingKeys, short)
-	if isApplied || slices.Contains(harmlessKeys, short) {
+	isApplied := m.keys[short] != "" || m.optionalKeys[short] != "" || yarnKeys[short] != ""
+	if isApplied || slices.Contains(slices.Concat(m.otherKeys, ropeFactorKeys, harmlessKeys), short) {
 		return true
 	}
 	switch value := m.header.Metadata[m.key(short)]; short {
 	case "attention.causal":
-		return value == architectures[m.modelType].generates
+		return value == (architectures[m.modelType].generates && !m.bidirectional)
 	case "attention.head_count_kv":
 		return value == int64(m.size("attention.head_count"))
 	case "attention.key_length", "attention.value_length", "rope.dimension_count":
@@ -105,10 +98,10 @@ func (m *ggufModel) allows(short string) bool {
 	case "attention.sliding_window":
 		window, isWhole := value.(int64)
 		return isWhole && (window == 0 || window >= int64(m.size("context_length")))
-	case "expert_count", "expert_used_count":
+	case "expert_count", "expert_used_count", "expert_shared_feed_forward_length":
 		return value == int64(0)
 	case "rope.scaling.type":
-		return value == "none" || value == "linear"
+		return value == "none" || value == "linear" || value == "yarn"
 	}
 	return false
 }
@@ -154,8 +147,9 @@ func (m *ggufModel) pools() bool {
 func (m *ggufModel) head() head {
 	a := architectures[m.modelType]
 	switch {
-	case a.generates && m.pools():
-		return head{class: noHead}
+	case a.generates && m.has("cls.output.weight"):
+	case a.generates && (m.pools() || m.bidirectional):
+		return head{class: noHead, projections: m.denseProjections()}
 	case !m.has("cls.output.weight"):
 		return head{class: a.heads[0]}
 	case !m.has("cls.weight"):
@@ -163,29 +157,4 @@ func (m *ggufModel) head() head {
 			"which llama.cpp's converter drops from a BERT: use the checkpoint")
 	}
 	return head{class: sequenceClassifier, labels: m.rows("cls.output.weight")}
-}
-
-// ropeScaling returns the setting of that name. A factor with no type is linear, and one of 0 is none.
-func (m *ggufModel) ropeScaling() map[string]any {
-	stated := slices.IndexFunc(ropeScalingKeys, m.states)
-	if stated < 0 || m.header.Metadata[m.key("rope.scaling.type")] == "none" {
-		return nil
-	}
-	return map[string]any{"rope_type": "linear", "factor": cmp.Or(m.number(ropeScalingKeys[stated]), 1)}
-}
-
-func (m *ggufModel) readDivisors() []float64 {
-	t := m.use(ropeDivisors)
-	count := m.depth() / 2
-	if dtype, _ := t.Type.Float(); dtype != tensor.Float32 || !slices.Equal(t.Dims, []int{count}) {
-		graph.Failf("the tensor %q is %v%s, want F32[%d]", t.Name, t.Type, graph.FormatDims(t.Dims), count)
-	}
-	data := memory.Raw(int(t.Bytes))
-	graph.Check(t.ReadAt(data, 0))
-	return generic.Map(memory.Cast[float32](data), func(x float32) float64 {
-		if !(x > 0 && x <= math.MaxFloat32) {
-			graph.Failf("the tensor %q holds %v, want numbers above 0", t.Name, x)
-		}
-		return float64(x)
-	})
 }

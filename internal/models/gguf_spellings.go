@@ -16,13 +16,20 @@ type ggufSpelling struct {
 	keys map[string]string
 	// optionalKeys are likewise, and their settings keep their defaults without them.
 	optionalKeys map[string]string
-	// modules give GGUF's name for each of transformers' modules. N stands for the number of a layer.
+	// modules give GGUF's name for each of transformers' modules. N stands for the number of a layer,
+	// and E for that of an expert, of which the file has all in one tensor.
 	modules map[string]string
+	// parameters are likewise, for single weights that are not a module's weight or bias.
+	parameters map[string]string
 	// complete adds the settings that no one key gives.
 	complete func(m *ggufModel, s settings)
+	// otherKeys and otherTensors are those that complete applies.
+	otherKeys, otherTensors []string
 
-	// dividesRope says that the tensor ropeDivisors is applied.
-	dividesRope bool
+	// bidirectional marks a decoder's architecture whose tokens all see each other.
+	bidirectional bool
+	// uncentred are the norms to whose weights the converter has added the 1 that transformers adds as it runs.
+	uncentred []string
 	// interleaved are the modules whose outputs, in each head, the file has in the pairs that rotate together.
 	interleaved []string
 	// transposed are the modules whose weights transformers has as [inputs, outputs].
@@ -33,20 +40,18 @@ type ggufSpelling struct {
 
 // ggufArchitectures are keyed by general.architecture.
 var ggufArchitectures = map[string]func(*ggufModel) ggufSpelling{
-	"llama": func(*ggufModel) ggufSpelling {
-		g := llamaSpelling("llama")
-		g.dividesRope = true
-		g.interleaved = []string{"blk.N.attn_q", "blk.N.attn_k"}
-		return g
-	},
-	"qwen2": func(*ggufModel) ggufSpelling { return llamaSpelling("qwen2") },
-	"qwen3": func(*ggufModel) ggufSpelling {
-		g := llamaSpelling("qwen3")
-		g.modules["layers.N.self_attn.q_norm"] = "blk.N.attn_q_norm"
-		g.modules["layers.N.self_attn.k_norm"] = "blk.N.attn_k_norm"
-		return g
-	},
-	"gpt2": func(*ggufModel) ggufSpelling { return gpt2Spelling() },
+	"llama":           func(*ggufModel) ggufSpelling { return interleavedSpelling("llama") },
+	"smollm3":         func(*ggufModel) ggufSpelling { return interleavedSpelling("smollm3") },
+	"qwen2":           func(*ggufModel) ggufSpelling { return llamaSpelling("qwen2") },
+	"qwen3":           qwen3Spelling,
+	"qwen3moe":        qwenMoESpelling,
+	"qwen35":          qwen35Spelling,
+	"lfm2":            lfm2Spelling,
+	"granite":         graniteSpelling,
+	"phi3":            phi3Spelling,
+	"gemma3":          gemma3Spelling,
+	"gemma-embedding": gemmaEmbeddingSpelling,
+	"gpt2":            func(*ggufModel) ggufSpelling { return gpt2Spelling() },
 	// RoBERTa and XLM-R are saved as BERT, without the positions that they skip. So is DistilBERT.
 	"bert": func(m *ggufModel) ggufSpelling {
 		if m.has("token_types.weight") || !m.has("position_embd.weight") {
@@ -99,19 +104,21 @@ func llamaSpelling(modelType string) ggufSpelling {
 	}
 }
 
+// hasBias reports whether any of some modules has one, given the last parts of their names.
+func (m *ggufModel) hasBias(modules ...string) bool {
+	return slices.ContainsFunc(m.header.Tensors, func(t *gguf.Tensor) bool {
+		module, isBias := strings.CutSuffix(t.Name, ".bias")
+		return isBias && slices.Contains(modules, module[strings.LastIndex(module, ".")+1:])
+	})
+}
+
 func completeLlama(m *ggufModel, s settings) {
-	hasBias := func(modules ...string) bool {
-		return slices.ContainsFunc(m.header.Tensors, func(t *gguf.Tensor) bool {
-			module, isBias := strings.CutSuffix(t.Name, ".bias")
-			return isBias && slices.Contains(modules, module[strings.LastIndex(module, ".")+1:])
-		})
-	}
-	s.set("attention_bias", hasBias("attn_q", "attn_k", "attn_v", "attn_output"))
-	s.set("mlp_bias", hasBias("ffn_gate", "ffn_up", "ffn_down"))
+	s.set("attention_bias", m.hasBias("attn_q", "attn_k", "attn_v", "attn_output"))
+	s.set("mlp_bias", m.hasBias("ffn_gate", "ffn_up", "ffn_down"))
 	s.set("head_dim", m.depth())
 	s.set("rope_scaling", m.ropeScaling())
 	if m.has(ropeDivisors) {
-		s.set(ropeDivisors, m.readDivisors())
+		s.set(ropeDivisors, m.readRopeFactors(ropeDivisors))
 	}
 }
 

@@ -121,11 +121,11 @@ func TestGGUFRefusesWhatItWouldNotApply(t *testing.T) {
 	}
 	dir := decodertest.Random(t, nil)
 	for want, change := range map[string]func(*gguftest.File){
-		`"gemma3" is not one of bert, gpt2, llama`: set("general.architecture", "gemma3"),
+		`"mamba" is not one of bert, gemma-embedding`: set("general.architecture", "mamba"),
 		"a LoRA adapter":                      set("general.type", "adapter"),
 		"(mmproj)":                            set("general.architecture", "clip"),
 		"llama.expert_count = 8":              set("llama.expert_count", 8),
-		"llama.rope.scaling.type = yarn":      set("llama.rope.scaling.type", "yarn"),
+		"llama.rope.scaling.type = longrope":  set("llama.rope.scaling.type", "longrope"),
 		"llama.attention.sliding_window = 64": set("llama.attention.sliding_window", 64),
 		"llama.attention.causal = false":      set("llama.attention.causal", false),
 		"llama.rope.dimension_count = 8":      set("llama.rope.dimension_count", 8),

@@ -1,8 +1,10 @@
 package models
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/skiff/skiff/internal/base/memory"
@@ -18,6 +20,7 @@ type weightName struct {
 	module string // blk.N.attn_q
 	layer  string // 7, or "" outside the layers
 	kind   string // bias
+	expert *int   // among those that the tensor holds, if it holds several
 }
 
 var layerNumber = regexp.MustCompile(`\.\d+\.`)
@@ -34,8 +37,10 @@ func splitName(name string) (parts weightName) {
 	return parts
 }
 
+func (n weightName) inAnyLayer() string { return n.module + "." + n.kind }
+
 func (n weightName) String() string {
-	return strings.Replace(n.module, ".N.", "."+n.layer+".", 1) + "." + n.kind
+	return strings.Replace(n.inAnyLayer(), ".N.", "."+n.layer+".", 1)
 }
 
 // ggufWeights presents a file's tensors by the names, and in the order, that transformers has.
@@ -49,9 +54,22 @@ func newGGUFWeights(file *ggufModel) *ggufWeights { return &ggufWeights{file, ma
 // translate returns the file's name for a weight.
 func (w *ggufWeights) translate(name string) weightName {
 	parts := splitName(name)
+	if parameter := w.file.parameters[parts.inAnyLayer()]; parameter != "" {
+		layer := parts.layer
+		parts = splitName(parameter)
+		parts.layer = layer
+		return parts
+	}
+	if found := expertNumber.FindStringSubmatch(parts.module); found != nil {
+		expert, _ := strconv.Atoi(found[1]) // an architecture wrote it
+		parts.expert = &expert
+		parts.module = strings.Replace(parts.module, found[0], ".experts.E.", 1)
+	}
 	parts.module = w.file.modules[parts.module]
 	return parts
 }
+
+var expertNumber = regexp.MustCompile(`\.experts\.(\d+)\.`)
 
 func (w *ggufWeights) Has(name string) bool { return w.file.has(w.translate(name).String()) }
 
@@ -72,23 +90,47 @@ func (w *ggufWeights) present(name weightName, dims []int) value {
 	}
 	t := w.file.use(name.String())
 	b := &ops.Builder{Origin: t.Name}
-	if len(dims) == 2 && slices.Contains(w.file.transposed, name.module) {
+	floats := func(dims ...int) value { return b.Cast(storedValue(b, t, dims, t.ReadAt), tensor.Float32) }
+	switch {
+	case name.expert != nil:
+		return storedExpert(b, t, *name.expert, w.file.size("expert_count"), dims)
+	case len(dims) == 3 && dims[1] == 1: // a convolution's weights, which the file has without that axis
+		return b.Reshape(floats(dims[0], dims[2]), dims...)
+	case len(dims) == 2 && slices.Contains(w.file.transposed, name.module):
 		return b.Transpose(storedValue(b, t, []int{dims[1], dims[0]}, t.ReadAt), 1, 0)
-	}
-	if slices.Contains(w.file.interleaved, name.module) {
+	case slices.Contains(w.file.interleaved, name.module):
 		return storedValue(b, t, dims, separatePairs(t, dims[0], w.file.depth()))
+	case slices.Contains(w.file.uncentred, name.module):
+		return b.Sub(floats(dims...), ops.Scalar(tensor.Float32, 1))
+	case name.inAnyLayer() == decaySlopes:
+		return b.Apply(ops.Log, b.Apply(ops.Neg, floats(dims...)))
 	}
 	return storedValue(b, t, dims, t.ReadAt)
+}
+
+// storedExpert returns one of the matrices that a tensor has for some number of experts.
+func storedExpert(b *ops.Builder, all *gguf.Tensor, expert, count int, dims []int) value {
+	checkDims(all, slices.Concat([]int{count}, dims))
+	one := *all
+	one.Name = fmt.Sprintf("%s[%d]", all.Name, expert)
+	one.Dims = dims
+	one.Bytes = all.Bytes / int64(count)
+	start := expert * int(one.Bytes)
+	return storedValue(b, &one, dims, func(dst []byte, offset int) error { return all.ReadAt(dst, start+offset) })
+}
+
+func checkDims(t *gguf.Tensor, dims []int) {
+	if !slices.Equal(withoutLeadingOnes(t.Dims), withoutLeadingOnes(dims)) {
+		graph.Failf("the tensor %q is %s, but the metadata implies %s",
+			t.Name, graph.FormatDims(t.Dims), graph.FormatDims(dims))
+	}
 }
 
 // A reader fills dst with a tensor's bytes from an offset on.
 type reader = func(dst []byte, offset int) error
 
 func storedValue(b *ops.Builder, t *gguf.Tensor, dims []int, read reader) value {
-	if !slices.Equal(withoutLeadingOnes(t.Dims), withoutLeadingOnes(dims)) {
-		graph.Failf("the tensor %q is %s, but the metadata implies %s",
-			t.Name, graph.FormatDims(t.Dims), graph.FormatDims(dims))
-	}
+	checkDims(t, dims)
 	if blocks, isQuantised := t.Type.Blocks(); isQuantised {
 		byteDims := slices.Clone(dims)
 		last := len(dims) - 1

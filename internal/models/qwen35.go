@@ -2,6 +2,7 @@ package models
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/models/layers"
@@ -30,7 +31,12 @@ type qwen35 struct {
 	Interval   int `setting:"full_attention_interval"`
 
 	attends []bool // for each layer
+	// tiles says that the value heads take the key heads in turn, and not in groups.
+	tiles bool
 }
+
+// tiledValueHeads is no setting of transformers. It stands for the order in which a GGUF file has those heads.
+const tiledValueHeads = "gguf.tiled_value_heads"
 
 func readQwen35(s settings) qwen35 {
 	c := qwen35{llama: llamaDefaults, Taps: 4, KeyHeads: 16, KeyDepth: 128, ValueHeads: 32, ValueDepth: 128, Interval: 4}
@@ -42,6 +48,7 @@ func readQwen35(s settings) qwen35 {
 	c.MLPBias = false
 	c.normsHeads = true
 	c.centresNorms = true
+	c.tiles = lookUp(s, tiledValueHeads, false)
 	c.attends = s.attendingLayers(c.Layers, "linear_attention", func(i int) bool { return (i+1)%c.Interval == 0 })
 	if c.ValueHeads%c.KeyHeads != 0 {
 		graph.Failf("%d linear_num_value_heads do not divide among %d key heads", c.ValueHeads, c.KeyHeads)
@@ -93,6 +100,12 @@ func (c qwen35) deltaNet(m module, b layers.Batch, x value) value {
 	q := withLength(m, m.SplitHeads(qkv[0], c.KeyHeads), layers.UsualScale(c.KeyDepth))
 	k := withLength(m, m.SplitHeads(qkv[1], c.KeyHeads), 1)
 	v := m.SplitHeads(qkv[2], c.ValueHeads)
+	if c.tiles {
+		repeats := slices.Repeat([]int{1}, q.Rank())
+		repeats[q.Rank()-2] = c.ValueHeads / c.KeyHeads
+		q = m.Op(ops.Tile{}, q, ops.Ints(repeats...))
+		k = m.Op(ops.Tile{}, k, ops.Ints(repeats...))
+	}
 
 	rates := m.Apply(ops.Sigmoid, projected[2])
 	steps := m.Apply(ops.Softplus, m.Add(projected[3], m.Weight("dt_bias", c.ValueHeads)))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -44,6 +45,10 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	} else {
 		site, err = e.readSettings(ctx, site)
 	}
+	if err != nil {
+		return nil, err
+	}
+	source, err = sourceFor(ctx, site, source, format.Use{States: true})
 	if err != nil {
 		return nil, err
 	}

@@ -263,3 +263,17 @@ func floats(t *tensor.Tensor) []float32 {
 	graph.Narrow(single.Bytes(), tensor.Float32, graph.Values[float64](&array))
 	return tensor.Data[float32](single)
 }
+
+// sourceFor returns the site's model, which source is if it has been opened, set to be imported for some use.
+func sourceFor(
+	ctx context.Context, site *locate.Site, source *engine.Source, use format.Use,
+) (_ *engine.Source, err error) {
+	if source == nil {
+		source, err = site.Source(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	source.Use = use
+	return source, nil
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/internal/models"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -130,6 +131,8 @@ func (e *Embedder) readGGUF(site *locate.Site, source *engine.Source) (err error
 	switch {
 	case known:
 		e.recipe.pooling = []pooling{pool}
+	case stated.Pooling == ggufNoPooling && generates(source):
+		e.recipe.pooling = []pooling{poolLast} // the only token that has seen all of the text
 	case stated.Pooling == ggufRanking:
 		err = fmt.Errorf("%s: its pooling_type is that of a reranker, which gives no vectors", site)
 	case stated.Pooling != ggufNoPooling:
@@ -139,6 +142,12 @@ func (e *Embedder) readGGUF(site *locate.Site, source *engine.Source) (err error
 		return engine.Classify(err, errors.ErrUnsupported)
 	}
 	return nil
+}
+
+// generates reports whether a GGUF file, whose header has been read, is a language model.
+func generates(source *engine.Source) bool {
+	header, err := source.GGUF()
+	return err == nil && models.CheckGGUFDecoder(header) == nil
 }
 
 func (s *scorer) readGGUF(site *locate.Site, source *engine.Source) (err error) {

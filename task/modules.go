@@ -103,6 +103,6 @@ func (s *settingsReader) refuseChatTemplate() {
 	}
 	s.read("tokenizer_config.json", &config, false)
 	if config.Template != nil || s.find("chat_template.jinja", false) != nil {
-		s.refusef("a chat_template is not supported in a model that embeds or reranks and has no modules.json")
+		s.refusef("a chat_template is not supported in a model that embeds and has no modules.json")
 	}
 }

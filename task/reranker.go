@@ -29,8 +29,12 @@ type Match struct {
 // NewReranker loads a cross-encoder, or for "" ms-marco-MiniLM-L6-v2 from the hub.
 // The model gives one logit, or two of which the second means relevant. Its
 // default prompt, if it has one, goes before the query.
+//
+// It may be a language model, such as Qwen3-Reranker. The query and the text then go through its chat
+// template, and the logit is that of the answer "yes" less that of "no".
 func NewReranker(ctx context.Context, model string, options ...Option) (*Reranker, error) {
-	s, err := loadScorer(ctx, cmp.Or(model, defaultReranker), options, readCrossEncoder)
+	s := &scorer{judge: &judge{}}
+	s, err := s.load(ctx, cmp.Or(model, defaultReranker), options, readCrossEncoder)
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +58,10 @@ func readCrossEncoder(files *settingsReader) textSettings {
 
 	var text textSettings
 	if saved := files.savedModel(); saved.Kind == "CrossEncoder" {
-		text = files.textSettings(saved, sequenceClassification)
-		for _, m := range saved.afterTransformer() {
-			files.refusef("modules.json: the module %s is not supported: want only a Transformer", m.Type)
-		}
+		text = files.crossEncoderModules(saved)
 		activation = cmp.Or(saved.Activation, activation)
 	} else {
-		files.refuseChatTemplate()
+		text.wrapsTexts = true // if it has a chat template
 	}
 	files.refuseAdapter()
 
@@ -73,18 +74,34 @@ func readCrossEncoder(files *settingsReader) textSettings {
 	return text
 }
 
+func (s *settingsReader) crossEncoderModules(saved savedModel) textSettings {
+	after := saved.afterTransformer()
+	if len(after) == 1 && after[0].is("LogitScore") {
+		text := s.textSettings(saved, textGeneration)
+		text.answers = s.logitScore(after[0])
+		return text
+	}
+	text := s.textSettings(saved, sequenceClassification)
+	for _, m := range after {
+		s.refusef("modules.json: the module %s is not supported: want a Transformer and perhaps LogitScore", m.Type)
+	}
+	return text
+}
+
 // Rerank returns a match for each text, the best first. Of a query and a text that
-// pass the model's length limit together, the longer is cut.
+// pass the model's length limit together, the longer is cut. A language model's prompt is
+// cut from the end of the text.
 func (r *Reranker) Rerank(ctx context.Context, query string, texts []string) ([]Match, error) {
 	s := r.scorer
 	matches := make([]Match, len(texts))
-	query = s.prompt + query
-	encode := func(i int) (tokenizer.Encoding, error) { return s.tokenizer.EncodePair(query, texts[i], s.cut) }
-	err := s.score(ctx, len(texts), encode, func(i int, logits []float32) error {
-		logit := float64(logits[0])
-		if len(logits) == 2 {
-			logit = float64(logits[1]) - logit
+	encode := func(i int) (tokenizer.Encoding, error) {
+		if s.judge.prompt != nil {
+			return s.judge.prompt.encode(ctx, query, texts[i], s.cut.MaxLength)
 		}
+		return s.tokenizer.EncodePair(s.prompt+query, texts[i], s.cut)
+	}
+	err := s.score(ctx, len(texts), encode, func(i int, logits []float32) error {
+		logit := s.judge.relevance(logits)
 		matches[i] = Match{Index: i, Score: sigmoid(logit), Logit: logit}
 		return checkFinite(logits)
 	})

@@ -23,6 +23,8 @@ type scorer struct {
 	tokenizer *tokenizer.Tokenizer
 	cut       tokenizer.EncodeOptions
 	encoder   *encoder
+	// judge is set for a reranker, and filled in as it loads.
+	judge *judge
 }
 
 // loadScorer takes the function that says how the job prepares its texts.
@@ -47,6 +49,9 @@ func (s *scorer) load(
 		err = s.readGGUF(site, source)
 	} else {
 		err = s.readSettings(&settingsReader{ctx: ctx, site: site}, readText)
+	}
+	if err == nil && s.judge != nil {
+		source, err = s.judge.open(ctx, site, source, s.tokenizer)
 	}
 	if err != nil {
 		return nil, err
@@ -81,6 +86,9 @@ func (s *scorer) readSettings(files *settingsReader, readText func(*settingsRead
 		return files.err
 	}
 	s.tokenizer, err = text.loadTokenizer(files.ctx, files.site)
+	if err == nil && s.judge != nil {
+		*s.judge, err = readJudge(files, s.tokenizer, text)
+	}
 	return err
 }
 

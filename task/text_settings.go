@@ -25,6 +25,11 @@ type textSettings struct {
 	queryTokens, documentTokens int
 	expandsQueries              bool
 	noSpecialTokens             bool
+
+	// For a reranker: whether its texts go through a chat template, with which variables, and its [judge]'s answers.
+	wrapsTexts        bool
+	templateVariables map[string]any
+	answers           []int64
 }
 
 // transformerFiles are the names that a Transformer module's settings have had. The first that has any counts.
@@ -40,6 +45,7 @@ type transformerTask struct{ name, output, feature string }
 var (
 	featureExtraction      = transformerTask{"feature-extraction", "last_hidden_state", "token_embeddings"}
 	sequenceClassification = transformerTask{"sequence-classification", "logits", "scores"}
+	textGeneration         = transformerTask{"text-generation", "logits", "causal_logits"}
 )
 
 // transformerConfig is a Transformer module's settings. Each group of arguments has an older name, which wins.
@@ -49,10 +55,13 @@ type transformerConfig struct {
 	Task       string  `json:"transformer_task"`
 	Feature    string  `json:"module_output_name"`
 	Modalities map[string]struct {
-		Method string
-		Output any `json:"method_output_name"`
+		Method, Format string
+		Output         any `json:"method_output_name"`
 	} `json:"modality_config"`
-	Processing struct{ Common, Text map[string]any } `json:"processing_kwargs"`
+	Processing struct {
+		Common, Text map[string]any
+		Template     map[string]any `json:"chat_template"`
+	} `json:"processing_kwargs"`
 
 	QueryTokens    float64 `json:"query_length"`
 	DocumentTokens float64 `json:"document_length"`
@@ -127,12 +136,14 @@ func (s *settingsReader) transformerSettings(file string, task transformerTask) 
 	if stated := overrides["model_max_length"]; stated != nil && json.Unmarshal(stated, &tokenizerLimit) != nil {
 		s.failf("%s: model_max_length is %.60s, want a number", file, stated)
 	}
+	_, wrapsTexts := c.Modalities["message"]
 	always := s.processingLimit(file, c)
 	return textSettings{
 		lowerCase: c.LowerCase, overrides: overrides, expandsQueries: c.QueryExpansion != nil,
 		maxTokens:      cmp.Or(always, limit(tokenizerLimit), limit(c.MaxTokens)),
 		queryTokens:    cmp.Or(always, limit(c.QueryTokens)),
 		documentTokens: cmp.Or(always, limit(c.DocumentTokens)),
+		wrapsTexts:     wrapsTexts, templateVariables: c.Processing.Template,
 	}
 }
 
@@ -152,8 +163,14 @@ func (s *settingsReader) checkTask(file string, c transformerConfig, task transf
 		s.refusef("%s: the module_output_name %.60q is not supported: want %s", file, c.Feature, task.feature)
 	}
 	text := c.Modalities["text"]
-	_, wrapsTexts := c.Modalities["message"]
-	if c.Modalities != nil && (wrapsTexts || text.Method != "forward" || text.Output != task.output) {
+	message, wrapsTexts := c.Modalities["message"]
+	wrapsPairs := task.output == "logits" && cmp.Or(message.Format, "flat") == "flat"
+	for _, key := range []string{"restore_suffix", "truncation", "max_length"} {
+		if wrapsTexts && c.Processing.Template[key] != nil {
+			s.refusef("%s: processing_kwargs: the setting %s of chat_template is not supported", file, key)
+		}
+	}
+	if c.Modalities != nil && (wrapsTexts && !wrapsPairs || text.Method != "forward" || text.Output != task.output) {
 		s.refusef("%s: this modality_config is not supported: want plain text, and the output %s", file, task.output)
 	}
 }

@@ -33,11 +33,11 @@ func buildDecoder(s settings, d decoder, h head, graph graphBuilder) *format.Mod
 	case sequenceClassifier:
 		padding := lookUp(s, "pad_token_id", noPadding)
 		return buildForWholeTexts(graph, func(m module, b layers.WholeTexts) {
-			m.Output("logits", m.In("score").Project(d.states(m, lastTokens{b, padding}), h.labels, false))
+			m.Output("logits", m.In("score").Project(d.states(m, b.WantingLast(padding)), h.labels, false))
 		})
 	case tokenScorer:
 		return buildForWholeTexts(graph, func(m module, b layers.WholeTexts) {
-			m.Output("logits", h.chosenLogits(m, d.forward(m, lastTokens{b, noPadding})))
+			m.Output("logits", h.chosenLogits(m, d.forward(m, b.WantingLast(noPadding))))
 		})
 	}
 	model := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewPadded(m))) })
@@ -87,11 +87,3 @@ func (h head) chosenLogits(m module, logits value) value {
 
 // noPadding is an id that no token has.
 const noPadding = -1
-
-// lastTokens wants one state of each text: that of its last token that is not the padding, which has seen the others.
-type lastTokens struct {
-	layers.WholeTexts
-	padding int
-}
-
-func (b lastTokens) Wanted(m module, x value) value { return b.Last(m, x, b.padding) }

@@ -33,6 +33,12 @@ func FuzzConfig(f *testing.F) {
 	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
 	f.Add(smallEncoderDecoder("t5", "T5ForConditionalGeneration", `, "feed_forward_proj": "gated-gelu"`))
 	f.Add(smallEncoderDecoder("bart", "BartForSequenceClassification", ""))
+	f.Add(`{"model_type": "gemma3_text", "num_hidden_layers": 2, "sliding_window_pattern": 2, ` +
+		`"rope_parameters": {"full_attention": {"rope_type": "yarn", "factor": 2, "beta_fast": 8}}}`)
+	f.Add(`{"model_type": "phi3", "num_hidden_layers": 1, "head_dim": 4, "partial_rotary_factor": 0.5, ` +
+		`"rope_scaling": {"type": "su", "short_factor": [1], "long_factor": [2]}}`)
+	f.Add(`{"model_type": "smollm3", "num_hidden_layers": 1, "no_rope_layers": [0], "sliding_window": 3, ` +
+		`"layer_types": ["sliding_attention"], "architectures": ["ForSequenceClassification"]}`)
 	f.Fuzz(func(t *testing.T, config string) {
 		err := models.Check([]byte(config))
 		if modeltest.NoPanic(t, err); err == nil && !json.Valid([]byte(config)) {

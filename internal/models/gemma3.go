@@ -9,7 +9,16 @@ import (
 	"github.com/skiff/skiff/internal/ops"
 )
 
-func init() { addDecoder("gemma3_text", "model", "ForCausalLM", readGemma3) }
+func init() {
+	addDecoder("gemma3_text", "model", "ForCausalLM", readGemma3)
+	// The sizes from 4B up also see images. This is their language model alone.
+	addDecoder("gemma3", "language_model.model", "ForConditionalGeneration", func(s settings) gemma3 {
+		c := readGemma3(lookUp(s, "text_config", settings{}))
+		c.Tied = lookUp(s, "tie_word_embeddings", true)
+		c.LogitCap = 0 // this class of transformers does not apply it
+		return c
+	})
+}
 
 // gemma3 is from the "Gemma 3 Technical Report" (2025). It has a norm after each half of a layer as well as before,
 // and most of its layers see only a window, with a rope of their own. EmbeddingGemma is the same, but bidirectional.

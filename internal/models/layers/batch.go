@@ -29,12 +29,13 @@ type WholeTexts interface {
 	Batch
 	// First returns the state of each text's first token, which stands for them all.
 	First(m Module, x Value) Value
-	// Last returns the state of each text's last token whose id is not that of the padding, or else of its first.
-	Last(m Module, x Value, padding int) Value
 	// Mean returns that of the states of each text's tokens.
 	Mean(m Module, x Value) Value
 	// Lengths returns a list that broadcasts to the tokens: the length of each one's text, with any padding.
 	Lengths(m Module) Value
+	// WantingLast returns the same batch, with one state wanted of each text. That is of the last token whose id
+	// is not that of the padding, or else of the first.
+	WantingLast(padding int) Batch
 	// RunningSums adds up a number for each token, from the start of its text to the token itself.
 	RunningSums(m Module, x Value) Value
 }

@@ -13,6 +13,8 @@ import (
 type Packed struct {
 	root                    Module
 	ids, positions, offsets Value
+	// lastBefore, if set, is the id that WantingLast was given.
+	lastBefore *int
 }
 
 // NewPacked adds those inputs.
@@ -29,8 +31,6 @@ func (b Packed) IDs() Value { return b.ids }
 func (b Packed) TypeIDs() Value { return b.root.optionalInput("token_type_ids", 0) }
 
 func (b Packed) Positions() Value { return b.positions }
-
-func (Packed) Wanted(_ Module, x Value) Value { return x }
 
 func (b Packed) First(m Module, x Value) Value {
 	return m.Op(ops.Gather{}, x, m.Slice(b.offsets, 0, 0, -1))

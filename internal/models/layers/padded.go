@@ -14,6 +14,8 @@ type Padded struct {
 	root Module
 	ids  Value
 	mask Value // to add to the scores: [batch, 1, 1, sequence]
+	// lastBefore, if set, is the id that WantingLast was given.
+	lastBefore *int
 }
 
 // NewPadded adds the inputs input_ids and attention_mask.
@@ -33,8 +35,6 @@ func (b Padded) TypeIDs() Value { return b.root.optionalInput("token_type_ids", 
 func (b Padded) Positions() Value {
 	return b.root.Op(ops.Range{}, ops.Ints(0), b.root.Dim(b.ids, 1), ops.Ints(1))
 }
-
-func (Padded) Wanted(_ Module, x Value) Value { return x }
 
 func (Padded) First(m Module, x Value) Value { return m.At(x, 1, 0) }
 

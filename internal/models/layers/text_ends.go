@@ -9,14 +9,22 @@ import (
 func (b Padded) InLongerText(m Module, length int) Value {
 	// Padding on the left takes positions too, so it counts.
 	last := m.Reduce(ops.Maximum, m.Where(b.shown(m), b.Positions(), ops.Int(0)), 1)
-	return m.Unsqueeze(m.Op(ops.LessOrEqual, ops.Int(length), last), 1)
+	return m.Op(ops.LessOrEqual, ops.Int(length), last)
 }
 
-func (b Padded) Last(m Module, x Value, padding int) Value {
+func (b Padded) WantingLast(padding int) Batch {
+	b.lastBefore = &padding
+	return b
+}
+
+func (b Padded) Wanted(m Module, x Value) Value {
+	if b.lastBefore == nil {
+		return x
+	}
 	candidates := m.Where(b.shown(m), b.Positions(), ops.Int(0))
-	candidates = m.Where(m.Op(ops.Equal, b.ids, ops.Int(padding)), ops.Int(0), candidates)
+	candidates = m.Where(m.Op(ops.Equal, b.ids, ops.Int(*b.lastBefore)), ops.Int(0), candidates)
 	starts := m.Mul(m.UpTo(m.Dim(b.ids, 0)), m.Dim(b.ids, 1))
-	places := m.Add(starts, m.Reduce(ops.Maximum, candidates, 1))
+	places := m.Add(starts, largest(m, candidates, 1))
 	return m.Op(ops.Gather{}, m.Reshape(x, -1, Width(x)), places)
 }
 
@@ -27,13 +35,21 @@ func (b Padded) shown(m Module) Value {
 
 func (b Packed) InLongerText(m Module, length int) Value {
 	lengths := m.Sub(b.ends(m), b.starts(m))
-	ofOwnText := m.Reduce(ops.Maximum, m.Where(b.owns(m), lengths, ops.Int(0)), 0)
+	ofOwnText := largest(m, m.Where(b.owns(m), lengths, ops.Int(0)), 0)
 	return m.Op(ops.Less, ops.Int(length), ofOwnText)
 }
 
-func (b Packed) Last(m Module, x Value, padding int) Value {
-	candidates := m.Where(m.Op(ops.Equal, b.ids, ops.Int(padding)), ops.Int(0), b.positions)
-	last := m.Reduce(ops.Maximum, m.Where(b.owns(m), candidates, ops.Int(0)), 1)
+func (b Packed) WantingLast(padding int) Batch {
+	b.lastBefore = &padding
+	return b
+}
+
+func (b Packed) Wanted(m Module, x Value) Value {
+	if b.lastBefore == nil {
+		return x
+	}
+	candidates := m.Where(m.Op(ops.Equal, b.ids, ops.Int(*b.lastBefore)), ops.Int(0), b.positions)
+	last := largest(m, m.Where(b.owns(m), candidates, ops.Int(0)), 1)
 	return m.Op(ops.Gather{}, x, m.Add(m.Squeeze(b.starts(m), 1), last))
 }
 
@@ -53,3 +69,8 @@ func (b Packed) owns(m Module) Value {
 
 // InLongerText is as the run says, since a pass may hold only the start of a prompt.
 func (b Cached) InLongerText(m Module, _ int) Value { return m.Op(ops.Less, ops.Int(0), b.long) }
+
+// largest drops the axis along which it looks.
+func largest(m Module, x Value, axis int) Value {
+	return m.Squeeze(m.Reduce(ops.Maximum, x, axis), axis)
+}

@@ -38,15 +38,20 @@ type Model struct {
 }
 
 // Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
-// language model becomes a Generator. Anything else is a Network, and if it reads tokens and
-// has a tokenizer, also an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
+// language model becomes a Generator, unless sentence-transformers saved it. Anything else is a
+// Network, and if it reads tokens and has a tokenizer, also
+// an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)
 	if err != nil {
 		return m, err
 	}
-	_, err = site.Decoder(ctx)
+	decoder, err := site.Decoder(ctx)
 	if errors.Is(err, hub.ErrNotCached) {
+		return m, err
+	}
+	if err == nil && !decoder.IsGGUF() && hasSavedModules(ctx, site) {
+		err = m.loadSavedModules(ctx, model, options)
 		return m, err
 	}
 	if err == nil {
@@ -58,7 +63,7 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	}
 	source, err := site.Source(ctx)
 	if err != nil {
-		if _, missing := site.Companion(ctx, "modules.json"); missing == nil { // the network may be in a subfolder
+		if hasSavedModules(ctx, site) { // the network may be in a subfolder
 			err = m.loadEmbedders(ctx, model, options)
 		}
 		return m, err

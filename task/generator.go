@@ -37,7 +37,7 @@ type languageModel interface {
 	Close()
 }
 
-// NewGenerator loads a checkpoint or a GGUF file of GPT-2 or the Llama family, or for ""
+// NewGenerator loads a checkpoint or a GGUF file of a language model, or for ""
 // SmolLM2-135M-Instruct from the hub. It also loads the encoder-decoders T5 and BART.
 func NewGenerator(ctx context.Context, model string, options ...Option) (*Generator, error) {
 	site, o, err := locate.With(cmp.Or(model, defaultGenerator), options)

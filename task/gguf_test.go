@@ -159,7 +159,6 @@ func TestGGUFOfAnotherKindIsRefused(t *testing.T) {
 		"several models (a.gguf, b.gguf)":    generate(testenv.Folder(t, files{"a.gguf": "GGUF", "b.gguf": "GGUF"})),
 		"Git LFS pointer":                    generate(pointer),
 		"m.gguf: the file is a Git LFS":      embed(filepath.Join(pointer, "m.gguf")),
-		"not a text encoder":                 embed(llama(nil)),
 		"pooling_type is that of a reranker": embed(pooling(4)),
 		"pooling_type 9 is not supported":    embed(pooling(9)),
 	} {

@@ -33,7 +33,13 @@ func readPipeline(files *settingsReader) textSettings {
 }
 
 // Classifier returns the reranker's model as a classifier, which closes with the reranker.
-func (r *Reranker) Classifier() *TextClassifier { return &TextClassifier{r.scorer} }
+// It is nil for a language model whose logits mean nothing without the reranker's prompt or answers.
+func (r *Reranker) Classifier() *TextClassifier {
+	if j := r.scorer.judge; j.prompt != nil || j.answers != nil {
+		return nil
+	}
+	return &TextClassifier{r.scorer}
+}
 
 // Classify returns all the labels for each text, the best first. A text past the
 // model's length limit is cut. It batches the texts itself, so give it many at once.

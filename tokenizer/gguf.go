@@ -231,11 +231,17 @@ func (g *ggufSpec) addedTokens() (added []numberedToken) {
 		kind := g.typeOf(id)
 		token := addedToken{Content: content, Special: hasRole[id] || kind == controlType || kind == unknownType}
 		token.LStrip = hasRole[id] && content == robertaTokens["mask_token"] // it stands for a word with its space
+		token.RStrip = g.isPhi3Marker(content)
 		if token.Special || kind == userDefinedType {
 			added = append(added, numberedToken{addedToken: token})
 		}
 	}
 	return added
+}
+
+// isPhi3Marker reports whether an added token is one of Phi-3's, which take the spaces after them. GGUF does not say.
+func (g *ggufSpec) isPhi3Marker(token string) bool {
+	return g.Architecture == "phi3" && g.Model == "llama" && token != "<unk>" && token != "<s>" && token != endOfText
 }
 
 // templates takes the settings as the model's build has completed them.

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -39,8 +40,13 @@ func CheckDecoder(config []byte) (err error) {
 		return fmt.Errorf("%w: the architecture %.60q is not one of those that generate text here: %s",
 			errors.ErrUnsupported, modelType, strings.Join(decoders, ", "))
 	}
-	parseSettings(config).requireBothHalves()
-	return Check(config)
+	s := parseSettings(config)
+	s.requireBothHalves()
+	model := build(s, format.Use{}, func(string) layers.Weights { return imagined{} })
+	if model.Variants[format.Decoder] == nil && model.Variants[format.BeamDecoder] == nil {
+		s.refusef("this %.60s embeds or scores texts, and does not generate them", cmp.Or(s.class(), "model"))
+	}
+	return nil
 }
 
 func modelTypes() []string { return slices.Sorted(maps.Keys(architectures)) }

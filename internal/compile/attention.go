@@ -23,18 +23,49 @@ var (
 	kept     = is(ops.Where{}, anything("keep"), scores, floor)
 	dropped  = is(ops.Where{}, anything("drop"), floor, scores)
 	selected = oneOf(kept, dropped, scores)
-	weights  = as("weights", node[ops.Softmax](nil, oneOf(add(selected, anything("mask")), selected)))
+	biased   = add(scores, anything("bias"))
+	added    = oneOf(add(oneOf(selected, biased), anything("mask")), selected)
+	weights  = as("weights", node[ops.Softmax](nil, added))
 	guarded  = as("guard", is(ops.Where{}, is(ops.NotEqual, weights, weights), exactly(0), weights))
 	masked   = node[ops.Attention](nil, anything("q"), anything("k"), anything("v"), anything("mask"))
 )
 
+// DeBERTa has its heads in the batch, and parts the two only to hide padding and take the softmax.
+var (
+	parted        = as("parted", node[ops.Reshape](nil, as("sum", biased), anything("parted dims")))
+	partedKept    = is(ops.Where{}, anything("keep"), parted, floor)
+	partedDropped = is(ops.Where{}, anything("drop"), floor, parted)
+	partedWeights = as("weights", node[ops.Softmax](nil, oneOf(partedKept, partedDropped)))
+	rejoined      = as("rejoined", node[ops.Reshape](nil, partedWeights, anything("joined dims")))
+)
+
 var attentionRules = []rule{
 	{is(ops.MatMul{}, oneOf(guarded, weights), anything("v")), buildAttention},
+	{is(ops.MatMul{}, rejoined, anything("v")), buildPartedAttention},
 	{as("y", node[ops.Transpose](nil, as("attention", node[ops.Attention](nil)))), putQueriesFirst},
 	{as("attention", masked), shrinkMask},
 }
 
-func buildAttention(m *match) value {
+func buildAttention(m *match) value { return attentionWithMask(m, attentionMask(m)) }
+
+// buildPartedAttention has the bias go the way of the scores, up to the softmax, and makes that the mask.
+func buildPartedAttention(m *match) value {
+	sum, weights := m.old("sum"), m.old("weights")
+	keepsRows := sum.Rank() > 0 && weights.Rank() > 0 && sum.Dims[sum.Rank()-1].Equal(weights.Dims[weights.Rank()-1])
+	if !keepsRows || !sameShape(m.old("bias"), sum) || !sameShape(m.old("rejoined"), sum) {
+		return nil
+	}
+	bias := m.Op(opOf[ops.Reshape](m, "parted"), m.get("bias"), m.get("parted dims"))
+	if keep := m.get("keep"); keep != nil {
+		bias = m.Where(keep, bias, m.get("floor"))
+	} else {
+		bias = m.Where(m.get("drop"), m.get("floor"), bias)
+	}
+	return attentionWithMask(m, m.Op(opOf[ops.Reshape](m, "rejoined"), bias, m.get("joined dims")))
+}
+
+// attentionWithMask takes what is added to the scores, which may be nil.
+func attentionWithMask(m *match, mask value) value {
 	q := m.get("q")
 	k := m.get("k")
 	v := m.get("v")
@@ -55,7 +86,7 @@ func buildAttention(m *match) value {
 	for _, name := range []string{"q", "k", "scores"} {
 		op.Scale *= m.number("times "+name, 1) / m.number("over "+name, 1)
 	}
-	if mask := attentionMask(m); mask != nil {
+	if mask != nil {
 		return m.Op(op, q, k, v, mask)
 	}
 	return m.Op(op, q, k, v)
@@ -64,6 +95,9 @@ func buildAttention(m *match) value {
 // attentionMask returns all that is added to the scores, or nil.
 func attentionMask(m *match) value {
 	mask, floor := m.get("mask"), m.get("floor")
+	if bias := m.get("bias"); bias != nil {
+		return m.Add(bias, mask)
+	}
 	if floor == nil {
 		return mask
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // attention is over two heads of 5 queries and 5 keys.
@@ -45,13 +46,39 @@ func projected(crossed bool, query tap) func(net) value {
 	}
 }
 
+// parted is DeBERTa's attention, whose heads are in the batch but for the softmax.
+func parted(n net) value {
+	hide := func(n net, scores value) value {
+		biased := n.Reshape(n.Add(scores, n.Input(1, 2, 5, 5)), 2, 1, 5, 5)
+		return replaced(-math.MaxFloat32)(n, biased)
+	}
+	return attention(hide, -1, func(n net, shares value) value { return n.Reshape(shares, 1, 2, 5, 5) })(n)
+}
+
+// windowed has a mask that hides whole panels of keys at both ends, and all of them from the last queries.
+func windowed(n net) value {
+	const queries, keys, reach = 260, 200, 9
+	mask := make([]float64, queries*keys)
+	for i := range mask {
+		if distance := i/keys - i%keys; distance < -reach || distance > reach {
+			mask[i] = -math.MaxFloat32
+		}
+	}
+	in := []value{n.Input(2, queries, 4), n.Input(2, keys, 4), n.Input(2, keys, 70)}
+	return n.Op(ops.Attention{Scale: 1}, append(in, ops.Filled(tensor.Float32, mask, queries, keys))...)
+}
+
 func TestAttention(t *testing.T) {
 	guarded := func(n net, shares value) value {
 		return n.Op(ops.Where{}, n.Op(ops.NotEqual, shares, shares), number(0), shares)
 	}
+	addedTwice := func(n net, scores value) value { return added(n, n.Add(scores, n.Input(2, 5, 5))) }
 	checkExamples(t, []example{
 		{"plain", attention(untouched, -1, untouched), "Attention"},
 		{"an added mask", attention(added, 3, untouched), "Attention"},
+		{"a bias and a mask", attention(addedTwice, -1, untouched), "Add Attention"},
+		{"heads in the batch", parted, "Reshape Where Reshape Attention"},
+		{"a window", windowed, "Attention"},
 		{"a causal mask", attention(replaced(-math.MaxFloat32), -1, untouched), "Attention"},
 		{"a guard against NaN", attention(added, -1, guarded), "Attention"},
 		{"scores replaced by a mild number", attention(replaced(-1), -1, untouched), "MatMul Div+Where Softmax MatMul"},

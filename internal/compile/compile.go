@@ -35,7 +35,7 @@ type Compiler struct {
 func New(config exec.Config) *Compiler {
 	return &Compiler{
 		backend: config.Backend, precision: config.Precision,
-		folder: newFolder(config.Budget), outliers: map[outliersKey]*outliers{},
+		folder: newFolder(config), outliers: map[outliersKey]*outliers{},
 	}
 }
 

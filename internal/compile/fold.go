@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -26,6 +29,7 @@ const (
 // folder is what folding remembers.
 type folder struct {
 	budget memory.Budget
+	host   *backend.Backend // nil if the graph is for a device
 	// small has one value for all equal short constants, and loaded what stands for each constant.
 	small  map[constantKey]value
 	loaded map[value]value
@@ -37,9 +41,10 @@ type folder struct {
 	grown int
 }
 
-func newFolder(budget memory.Budget) folder {
+func newFolder(config exec.Config) folder {
 	return folder{
-		budget:    budget,
+		budget:    config.Budget,
+		host:      generic.Pick(config.Backend.Place.IsHost(), config.Backend, nil),
 		small:     map[constantKey]value{},
 		loaded:    map[value]value{},
 		evaluated: newTwins(),
@@ -123,7 +128,7 @@ func (c *folder) bytes(v value) int {
 }
 
 func (c *folder) foldConstants(_ *ops.Builder, n *graph.Node) []value {
-	if !ops.Foldable(n.Op) || !allConstant(n.In) {
+	if !allConstant(n.In) || !ops.Foldable(n.Op) && !c.foldsTuned(n) {
 		return nil
 	}
 	n = c.evaluated.first(n)
@@ -145,15 +150,8 @@ func (c *folder) evaluate(n *graph.Node) (out []value) {
 	if written > growthFloor && written/maxGrowth > read || !c.afford(n, read, written) {
 		return nil
 	}
-	compute := func() []*graph.Array {
-		in := make([]*graph.Array, len(n.In))
-		for i, v := range n.In {
-			in[i] = v.Constant.Load(c.budget)
-		}
-		return ops.Evaluate(n.Op, in, c.budget)
-	}
 	if written <= smallBytes || cost > maxCost || len(n.Out) > maxCost || n.Out[0].DType == tensor.String {
-		for _, a := range compute() {
+		for _, a := range c.compute(n) {
 			out = append(out, graph.Const(a))
 		}
 		return out
@@ -167,7 +165,7 @@ func (c *folder) evaluate(n *graph.Node) (out []value) {
 			if relabels {
 				n.In[0].Constant.ReadInto(dst)
 			} else {
-				copy(dst, compute()[i].Bytes)
+				copy(dst, c.compute(n)[i].Bytes)
 			}
 			return nil
 		}))

@@ -82,7 +82,24 @@ func swapped(p pattern) pattern { return as("swapped", node[ops.Transpose](nil, 
 func (c *Compiler) keepHalfWeights(g *graph.Graph) *graph.Graph {
 	halves := as("w", such(isHalfMatrix))
 	weights := oneOf(widened(halves), widened(swapped(halves)), swapped(widened(halves)))
-	return replace(g, []rule{{as("y", node[ops.MatMul](nil, x, weights)), c.halfProduct}})
+	varying := varyingValues(g)
+	input := as("x", such(func(v value) bool { return varying[v] })) // a product of constants is for folding
+	return replace(g, []rule{{as("y", node[ops.MatMul](nil, input, weights)), c.halfProduct}})
+}
+
+// varyingValues returns those that depend on an input.
+func varyingValues(g *graph.Graph) map[value]bool {
+	varying := map[value]bool{}
+	for _, v := range g.Inputs {
+		varying[v] = true
+	}
+	for _, n := range g.Nodes {
+		varies := slices.ContainsFunc(n.In, func(v value) bool { return varying[v] })
+		for _, v := range n.Out {
+			varying[v] = varies
+		}
+	}
+	return varying
 }
 
 func (c *Compiler) halfProduct(m *match) value {

@@ -25,7 +25,7 @@ type Disentangled struct {
 // AttendDisentangled is [Padded.Attend] for such attention.
 func (b Padded) AttendDisentangled(m Module, a Disentangled, q, k, v Value) Value {
 	// As in transformers, padding attends to all tokens alike.
-	added := m.Op(ops.Min, b.mask, m.Transpose(b.mask, 0, 1, 3, 2))
+	added := m.Op(ops.Min, b.mask, m.Unsqueeze(m.Squeeze(b.mask, 2), 3))
 	swap := func(x Value) Value { return m.Transpose(x, 0, 2, 1, 3) }
 	q, k, v = swap(q), swap(k), swap(v)
 	if a.Keys != nil || a.Queries != nil {
@@ -42,11 +42,11 @@ func (a Disentangled) positionScores(m Module, q, k Value) (sum Value) {
 	// A short text meets only the middle buckets, so the products leave out the others.
 	reach := m.Op(ops.Min, m.Add(length, ops.Ints(a.lead())), ops.Ints(a.Span))
 	width := m.Add(reach, reach)
-	reached := m.Add(m.UpTo(width), m.Sub(ops.Ints(a.Span), reach))
+	first, end := m.Sub(ops.Ints(a.Span), reach), m.Add(ops.Ints(a.Span), reach)
 	columns := m.Add(a.buckets(m, m.Sub(ofQuery, ofKey)), reach)
 
 	term := func(tokens, table, rows Value) Value {
-		byHead := m.Transpose(m.Op(ops.Gather{}, table, reached), 1, 0, 2)
+		byHead := m.Op(ops.Slice{}, m.Transpose(table, 1, 0, 2), first, end, ops.Ints(1), ops.Ints(1))
 		products := m.Op(ops.MatMul{TransposeB: true}, tokens, byHead)
 		flat := m.ReshapeTo(products, m.Dims(products, 0, 2), m.Mul(length, width))
 		return m.Op(ops.Gather{Axis: 2}, flat, m.Add(m.Mul(rows, width), columns))

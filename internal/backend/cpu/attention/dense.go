@@ -47,6 +47,7 @@ type dense struct {
 	block, blocks, units, parts  int
 	scores, keyPanels, valPanels work.PerWorker[float32]
 	scratch                      work.PerWorker[simd.Quad]
+	ranges                       []keyRange // for each worker, those of the blocks
 }
 
 func (r *dense) Bind(c *ops.Call) {
@@ -111,6 +112,9 @@ func (r *dense) Run(c *ops.Call) {
 	if !r.few() || r.width%simd.Lanes() != 0 {
 		r.valPanels = work.NewPerWorker[float32](c.Workspace, r.ofValues.PackedSize(r.keys, r.width))
 	}
+	if r.skipsMasked() {
+		r.ranges = append(r.ranges[:0], make([]keyRange, c.Team.Size()*r.blocks)...)
+	}
 	c.Team.For(r.parts, r)
 }
 
@@ -127,6 +131,10 @@ func (r *dense) Do(worker, part int) {
 		rows := min(r.block, r.queries-row)
 		q := r.q.at(r.batch, head, row)
 		seen := min(generic.RoundUp(max(r.seen(row+rows-1), 1), r.ofValues.Granule()), r.keys)
+		skipped := 0
+		if r.skipsMasked() {
+			skipped, seen = r.unmasked(worker, head, row, rows)
+		}
 		if r.few() {
 			for i := range rows {
 				k := simd.Dots{
@@ -138,11 +146,11 @@ func (r *dense) Do(worker, part int) {
 		} else {
 			// Whole vectors of scores are cheaper to store, and the panels are padded.
 			p := gemm.Product{A: q, AStride: r.q.stride, B: keys, C: scores, CStride: pitch, Scratch: scratch}
-			p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
+			p.Run(rows, skipped, generic.RoundUp(seen, simd.Lanes()))
 		}
-		r.weigh(scores, pitch, head, row, rows, seen)
-		values.Rows = seen
-		p := gemm.Product{A: scores, AStride: pitch, B: values, C: r.y.at(r.batch, head, row), CStride: r.y.stride}
+		r.weigh(scores, pitch, head, row, rows, skipped, seen)
+		p := gemm.Product{A: scores[skipped:], AStride: pitch, B: values, C: r.y.at(r.batch, head, row), CStride: r.y.stride}
+		p.B.Data, p.B.Rows = values.Data[skipped*values.RowStride:], seen-skipped
 		p.Scratch = scratch
 		p.Run(rows, 0, r.width)
 	}
@@ -166,8 +174,9 @@ func (r *dense) seen(query int) int {
 	return r.keys
 }
 
-// weigh turns the scores of some queries and the first keys into weights.
-func (r *dense) weigh(scores []float32, pitch, head, row, rows, keys int) {
+// weigh turns the scores of some queries and a range of keys into weights. Causal attention skips none.
+func (r *dense) weigh(scores []float32, pitch, head, row, rows, skipped, end int) {
+	scores, keys := scores[skipped:], end-skipped
 	for i := 0; i < rows && r.op.Causal; i++ {
 		for key := r.seen(row + i); key < keys; key++ {
 			scores[i*pitch+key] = float32(math.Inf(-1))
@@ -183,7 +192,7 @@ func (r *dense) weigh(scores []float32, pitch, head, row, rows, keys int) {
 		block.Binary(simd.Add, all, all, mask, rows, keys)
 		k.Scale = 1
 	} else if r.mask.data != nil {
-		k.Mask = r.mask.at(r.batch, head, row)
+		k.Mask = r.mask.at(r.batch, head, row)[skipped:]
 		k.MaskStride = r.mask.stride
 	}
 	k.Run()

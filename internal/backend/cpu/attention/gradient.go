@@ -105,7 +105,7 @@ func (r *gradient) differentiate(head int, room *[8][]float32) {
 		g := r.g.at(f.batch, head, row)
 		p := gemm.Product{A: q, AStride: f.q.stride, B: keysTurned, C: weights, CStride: pitch}
 		p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
-		f.weigh(weights, pitch, head, row, rows, seen)
+		f.weigh(weights, pitch, head, row, rows, 0, seen)
 		p = gemm.Product{A: g, AStride: r.g.stride, B: valuesTurned, C: scores, CStride: pitch}
 		p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
 		k := simd.SoftmaxGradient{

@@ -62,6 +62,7 @@ class Skiff:
         return report
 
     def command(self, verb: str, model: Model, case: Case, *flags: str) -> str:
-        files = [str(store.onnx_path(model)), "-i", str(store.inputs_path(model, case))]
+        path = store.checkpoint_path(model) if model.checkpoint_of else store.onnx_path(model)
+        files = [str(path), "-i", str(store.inputs_path(model, case))]
         settings = ["--threads", self.threads, "--precision", self.precision]
         return output_of(*THROUGH_SHELL, self.binary, verb, *files, *settings, *flags)

@@ -18,15 +18,19 @@ MODELS = Path(os.environ.get("SKIFF_MODELS") or REPOSITORY / ".cache" / "models"
 
 
 def onnx_path(model: Model) -> Path:
-    return MODELS / model.name / "model.onnx"
+    return MODELS / model.folder / "model.onnx"
+
+
+def checkpoint_path(model: Model) -> Path:
+    return MODELS / model.folder / "checkpoint"
 
 
 def inputs_path(model: Model, case: Case) -> Path:
-    return MODELS / model.name / f"{case.name}.in.npz"
+    return MODELS / model.folder / f"{case.name}.in.npz"
 
 
 def want_path(model: Model, case: Case) -> Path:
-    return MODELS / model.name / f"{case.name}.want.npz"
+    return MODELS / model.folder / f"{case.name}.want.npz"
 
 
 def is_complete(model: Model) -> bool:
@@ -47,7 +51,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def save_rule(model: Model) -> None:
     """Leave the rule of agreement where the Go tests find it."""
-    with atomic(MODELS / model.name / "rule.json") as partial:
+    with atomic(MODELS / model.folder / "rule.json") as partial:
         partial.write_text(json.dumps(asdict(model.rule)) + "\n", encoding="utf-8")
 
 

@@ -10,7 +10,7 @@ from itertools import product
 from bench import inputs
 from bench.agreement import Rule
 
-GROUPS = ("cnn", "other", "wider", "quantised", "zoo")
+GROUPS = ("cnn", "other", "wider", "quantised", "zoo", "encoders")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,11 @@ class Model:
     needs: str = ""  # a model whose file or outputs this one's file or inputs are made from
     rule: Rule = Rule()
     int8: bool = False  # ONNX Runtime's fastest sums may saturate
+    checkpoint_of: str = ""  # a model whose files this one shares, except that Skiff runs the checkpoint
+
+    @property
+    def folder(self) -> str:
+        return self.checkpoint_of or self.name
 
 
 def image(name: str, size: int = 224) -> tuple[Case, ...]:
@@ -66,6 +71,16 @@ def variants(network: str, architecture: str, cases: tuple[Case, ...]) -> Iterat
     for exporter, attention in product(("torchscript", "dynamo"), ("eager", "sdpa")):
         name = f"{network}-{exporter}-{attention}"
         yield Model(name, architecture, "other", cases, network, exporter, attention)
+
+
+def encoder(name: str) -> Iterator[Model]:
+    """Skiff runs first the export that the peers do, and then the checkpoint that it was made from."""
+    shapes = {"1x16": [16], "1x128": [128], "1x512": [512], "8x64": [64] * 8}
+    cases = [sample(shape, "prose", name, *lengths) for shape, lengths in shapes.items()]
+    cases.append(sample("3x150", "prose", name, 150, 90, 120, timed=False))
+    exported = Model(name, name, "encoders", tuple(cases))
+    yield exported
+    yield replace(exported, name=f"{name}-checkpoint", checkpoint_of=name, needs=name)
 
 
 SENTENCES = (
@@ -107,6 +122,9 @@ MODELS = (
     *(cnn(name, "wider") for name in WIDER_CNNS),
     recurrent("lstm", "wider"),
     recurrent("bilstm", "wider"),
+    *encoder("mpnet"),
+    *encoder("modernbert"),
+    *encoder("deberta"),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm", "fp16", SENTENCES, Rule(2e-3)),

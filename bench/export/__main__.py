@@ -23,6 +23,10 @@ def build(model: suite.Model) -> Network:
         from bench.export import zoo
 
         return zoo.BUILDERS[model.name]()
+    if model.group == "encoders":
+        from bench.export import encoders
+
+        return encoders.build(model.name, store.checkpoint_path(model))
     if model.attention:
         from bench.export import transformer
 

@@ -15,6 +15,7 @@ from bench.export import published
 from bench.inputs import Arrays
 
 WHISPER, T5 = "openai/whisper-tiny", "google-t5/t5-small"
+MPNET, MODERNBERT = "sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base"
 PHOTOS = ("china.jpg", "flower.jpg")
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 VOICE_HERTZ, SPEECH_HERTZ = 22050, 16000
@@ -119,3 +120,12 @@ def file_ends(*names: str) -> Arrays:
     """Return the first and last 1,024 bytes of some of the project's files."""
     contents = [(store.REPOSITORY / name).read_bytes().strip() for name in names]
     return {"bytes": np.array([list(data[:1024] + data[-1024:]) for data in contents], np.int32)}
+
+
+def prose(model: str, *lengths: int) -> Arrays:
+    """Return passages of the licence. On random tokens, ModernBERT magnifies float32's rounding past 1e-4."""
+    words = (store.REPOSITORY / "LICENSE").read_text(encoding="utf-8").split()
+    encode = tokenizer(MODERNBERT if model == "modernbert" else MPNET)
+    rows = [encode(" ".join(words[100 * i :]), truncation=True, max_length=n) for i, n in enumerate(lengths)]
+    padded = encode.pad(rows, return_tensors="np")
+    return {name: padded[name].astype(np.int64) for name in ("input_ids", "attention_mask")}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
@@ -21,6 +22,7 @@ type Embedder struct {
 	prompting prompting
 	tokenizer *tokenizer.Tokenizer
 	encoder   *encoder
+	model2vec *model2vec // nil for any other model
 }
 
 // NewEmbedder loads a model, or for "" all-MiniLM-L6-v2 from the hub.
@@ -28,7 +30,8 @@ type Embedder struct {
 // Prompts, pooling, Dense modules, normalisation and the length limit are as the model's
 // sentence-transformers files state. Without those, a vector is the mean over a
 // text's tokens, or a language model's last state, and is not normalised. A GGUF
-// file that states its pooling gives normalised vectors.
+// file that states its pooling gives normalised vectors. A table of model2vec's
+// gives the vectors that that library does.
 func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
 	site, o, err := locate.With(model, options)
@@ -43,15 +46,12 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	if source != nil {
 		err = e.readGGUF(site, source)
 	} else {
-		site, err = e.readSettings(ctx, site)
+		source, err = e.readSettings(ctx, site)
 	}
 	if err != nil {
 		return nil, err
 	}
-	source, err = sourceFor(ctx, site, source, format.Use{States: true})
-	if err != nil {
-		return nil, err
-	}
+	source.Use = format.Use{States: true}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
 	e.encoder, err = loadEncoder(ctx, site, source, o.Model, findStates)
 	if err != nil {
@@ -63,17 +63,23 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	return e, nil
 }
 
-// readSettings returns the site of the network, which may be in a subfolder.
-func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (_ *locate.Site, err error) {
+// readSettings returns the network, which may be in a subfolder.
+func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (_ *engine.Source, err error) {
 	files := &settingsReader{ctx: ctx, site: site}
 	saved := files.savedModel()
 	e.prompting = files.prompting(saved)
+	if files.isStatic(saved) {
+		return e.readStatic(files, saved)
+	}
 	e.recipe = files.readRecipe(saved)
 	if files.err != nil {
 		return nil, files.err
 	}
 	e.tokenizer, err = e.recipe.loadTokenizer(ctx, files.site)
-	return files.site, err
+	if err != nil {
+		return nil, err
+	}
+	return files.site.Source(ctx)
 }
 
 // With returns an embedder with other options, and loads nothing. The two share one model,
@@ -158,6 +164,9 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [
 func (e *Embedder) Model() *skiff.Model { return e.encoder.model }
 
 func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
+	if e.model2vec != nil {
+		return e.model2vec.encode(e.tokenizer, e.prompting, text, e.MaxTokens())
+	}
 	return e.recipe.encodeWith(e.prompting, e.tokenizer, text)
 }
 

@@ -40,6 +40,8 @@ func ggufCases() []ggufCase {
 			"sliding_window": 10, `
 		roberta = `{"model_type": "xlm-roberta", "vocab_size": 250002, "hidden_size": 32, "intermediate_size": 64,
 			"num_hidden_layers": 2, "num_attention_heads": 2, "type_vocab_size": 1, "num_labels": 1}`
+		encoder = `{"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2, `
+		modern  = encoder + `"model_type": "modernbert", "local_attention": 8, `
 	)
 	type keys = map[string]any
 	cases := []ggufCase{
@@ -100,6 +102,14 @@ func ggufCases() []ggufCase {
 		{name: "Qwen3-Reranker", Task: "score", Quant: "Q8_0", Repo: gpt2,
 			Config: decoder + `"model_type": "qwen3", "head_dim": 32, "vocab_size": 50257}`,
 			Keys:   keys{"pooling_type": 4, "classifier.output_labels": []string{"yes", "no"}}},
+		{name: "Nomic", Task: "embed", Quant: "F32", Repo: miniLM, Config: encoder + `"model_type": "nomic_bert"}`,
+			Keys: keys{"rope.freq_base": 1000}},
+		{name: "ModernBERT", Task: "embed", Quant: "Q8_0", Repo: miniLM,
+			Config: modern + `"global_attn_every_n_layers": 2, "local_rope_theta": 70, "hidden_activation": "silu"}`,
+			Keys: keys{
+				"attention.sliding_window": 8, "attention.sliding_window_pattern": 2, "rope.freq_base_swa": 70,
+				"hidden_activation": "silu",
+			}},
 		{name: "MiniLM", Task: "embed", Quant: "Q8_0", Repo: miniLM},
 		{name: "XLM-R", Task: "embed", Quant: "F16", Repo: xlmr, Config: roberta},
 		{name: "Qwen3", Task: "embed", Quant: "Q8_0", Repo: gpt2,

@@ -52,23 +52,33 @@ func (s *settingsReader) savedRecipe(saved savedModel) recipe {
 		switch {
 		case m.is("Pooling") && i == 0:
 			r.pooling, r.skipsPrompt = s.pooling(path.Join(m.Path, "config.json"), true)
-		case m.is("Dense") && i > 0:
-			d := s.dense(m)
-			d.normalizesInput = r.normalize
-			r.normalize = false
-			r.dense = append(r.dense, d)
-		case m.is("Normalize") && i > 0:
-			s.checkNormalize(m)
-			r.normalize = true
+		case i > 0:
+			s.addProjection(&r, m, "Transformer, Pooling")
 		default:
-			s.refusef("modules.json: the module %s is not supported: "+
-				"want Transformer, Pooling, and then any of Dense and Normalize", m.Type)
+			s.refusef("modules.json: the module %s is not supported: want Pooling after the Transformer", m.Type)
 		}
 	}
 	*s = *s.within(saved.modules[0])
 	saved.modules = []module{transformerAtRoot}
 	r.textSettings = s.textSettings(saved, featureExtraction)
 	return r
+}
+
+// addProjection takes a module that works on the pooled vector, which some first modules make.
+func (s *settingsReader) addProjection(r *recipe, m module, first string) {
+	switch {
+	case m.is("Dense"):
+		d := s.dense(m)
+		d.normalizesInput = r.normalize
+		r.normalize = false
+		r.dense = append(r.dense, d)
+	case m.is("Normalize"):
+		s.checkNormalize(m)
+		r.normalize = true
+	default:
+		s.refusef("modules.json: the module %s is not supported: want %s, and then any of Dense and Normalize",
+			m.Type, first)
+	}
 }
 
 // plainRecipe is for a model with no modules.json.

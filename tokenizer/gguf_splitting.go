@@ -47,6 +47,7 @@ var splittings = map[string]ggufSplitting{
 	"gpt-2":            {},
 	"phi-2":            {},
 	"roberta-bpe":      {addsStart: true, addsEnd: true, trims: true},
+	"modern-bert":      {composes: true, addsStart: true, addsEnd: true},
 	"mpt":              {composes: true},
 	"olmo":             {composes: true},
 	"smollm":           {digits: true},

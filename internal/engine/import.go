@@ -27,6 +27,7 @@ type importer struct {
 // importers are tried in order. ONNX, whose files have no mark, takes what is left.
 var importers = []importer{
 	{isGGUF, readGGUF},
+	{isStatic, readStatic},
 	{isCheckpoint, readCheckpoint},
 	oneFile(paddle.Is, paddle.Import),
 	oneFile(mnn.Is, mnn.Import),
@@ -87,6 +88,12 @@ func (s *Source) openGGUF() (*gguf.Header, error) {
 	}
 	s.header = header
 	return header, nil
+}
+
+func isStatic(s *Source, _ []byte) bool { return checkpoint.IsStatic(s.base, s.folder) }
+
+func readStatic(s *Source, _ memory.Budget) (*format.Model, error) {
+	return models.ImportStatic(s.folder)
 }
 
 func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }

@@ -36,7 +36,7 @@ func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
 	if refused != nil {
 		return nil, refused
 	}
-	return s.local(local).source()
+	return s.local(local).Source()
 }
 
 func hasWeights(dir File) bool {

@@ -42,8 +42,8 @@ func (f File) stat() (fs.FileInfo, error) {
 	return fs.Stat(f.FS, f.Path)
 }
 
-// source returns the model that the file or folder holds.
-func (f File) source() (*engine.Source, error) {
+// Source returns the model that the file or folder holds.
+func (f File) Source() (*engine.Source, error) {
 	if f.FS == nil {
 		return engine.FromPath(f.Path)
 	}

@@ -70,7 +70,7 @@ func (s *Site) onlyGGUF(ctx context.Context, found []string) (string, error) {
 
 // startsAsGGUF knows a file with any name, as those in Ollama's store have.
 func startsAsGGUF(file File) bool {
-	source, err := file.source()
+	source, err := file.Source()
 	return err == nil && source.IsGGUF()
 }
 
@@ -82,7 +82,7 @@ func (s *Site) openGGUF(ctx context.Context, file string, check headerCheck) (_ 
 			return nil, err
 		}
 	}
-	source, err := s.local(file).source()
+	source, err := s.local(file).Source()
 	if err != nil {
 		return nil, err
 	}

@@ -132,7 +132,7 @@ func (s *Site) Source(ctx context.Context) (*engine.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.local(local).source()
+	return s.local(local).Source()
 }
 
 // local returns the place of a path that one of the site's methods gave.

@@ -11,6 +11,7 @@ import (
 	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/internal/testing/modeltest"
+	"github.com/skiff/skiff/tensor"
 )
 
 // FuzzConfig reaches the architectures that FuzzImport has no weights for.
@@ -64,5 +65,10 @@ func FuzzImport(f *testing.F) {
 		weights, _ := os.ReadFile(filepath.Join(dir, checkpoint.Weights))
 		examples = append(examples, [2][]byte{config, weights})
 	}
+	static := tiny.Weights{
+		"embeddings": tensor.Zeros(tensor.Int8, 2, 3),
+		"mapping":    tensor.Of([]int32{1, 0, 1}, 3), "weights": tensor.Zeros(tensor.Float64, 3),
+	}
+	examples = append(examples, [2][]byte{[]byte("{}"), []byte(static.File())})
 	modeltest.Fuzz(f, checkpoint.Config, checkpoint.Weights, examples...)
 }

@@ -3,13 +3,14 @@
 import functools
 import json
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import gguf
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import save_file
+from safetensors.torch import load, save_file
 from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
@@ -25,6 +26,8 @@ ARCHITECTURES = {
     "gemma3_text": "gemma3",
     "qwen3_5_text": "qwen35",
     "qwen3_moe": "qwen3moe",
+    "modernbert": "modern-bert",
+    "nomic_bert": "nomic-bert",
 }
 RERANK_FORM = "Does {document} answer {query}? Say:"
 
@@ -52,6 +55,9 @@ def add_settings(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_head_count(config.num_attention_heads)
     if not hasattr(config, "rope_parameters"):
         writer.add_layer_norm_eps(getattr(config, "layer_norm_eps", getattr(config, "layer_norm_epsilon", 1e-12)))
+        return
+    if config.model_type in ("modernbert", "nomic_bert"):
+        writer.add_layer_norm_eps(config.norm_eps if config.model_type == "modernbert" else config.layer_norm_eps)
         return
     depth = head_depth(config)
     rope = config.rope_parameters.get("full_attention", config.rope_parameters)
@@ -144,10 +150,19 @@ def add_weight(writer: gguf.GGUFWriter, name: str, weight: torch.Tensor, config:
         weight.view(-1)[places] = torch.from_numpy(gguf.dequantize(data, kind))
 
 
+def saved_weights(model: Any) -> Any:
+    """Nomic's are saved under their published names, which the converter reads. These copies are not rounded back."""
+    if model.config.model_type != "nomic_bert":
+        return model.named_parameters()
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_pretrained(folder)
+        return load((Path(folder) / "model.safetensors").read_bytes()).items()
+
+
 def add_weights(writer: gguf.GGUFWriter, model: Any, quant: str) -> None:
     architecture = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == writer.arch)
     names = gguf.get_tensor_name_map(architecture, model.config.num_hidden_layers)
-    for name, weight in model.named_parameters():
+    for name, weight in saved_weights(model):
         for file_name in file_names(name, model, names):
             add_weight(writer, file_name, weight, model.config, quant)
 

@@ -102,8 +102,9 @@ func (m *Model) loadTask(
 			m.Classifier = m.Reranker.Classifier()
 		}
 	case len(described.Outputs[logits].Shape) == 2:
-		m.Classifier, err = task.NewTextClassifier(ctx, model, options...)
-		if err == nil {
+		// A network whose tokenizer cannot be used still serves tensors.
+		m.Classifier, m.unfit = task.NewTextClassifier(ctx, model, options...)
+		if m.unfit == nil {
 			m.Network = m.Classifier.Model()
 		}
 	case len(described.Outputs[logits].Shape) == 3: // as the export of a masked language model has

@@ -137,7 +137,8 @@ func checkGrowth(before, after int) error {
 }
 
 func newBertNormalizers(spec *stepSpec) []normalizer {
-	steps := []normalizer{newBertCleaner(orTrue(spec.CleanText), orTrue(spec.HandleChineseChars))}
+	cleaner := bertCleaner{clean: orTrue(spec.CleanText), spaceHan: orTrue(spec.HandleChineseChars)}
+	steps := []normalizer{infallible(cleaner.apply, traceRunes(cleaner.size))}
 	lower := orTrue(spec.Lowercase)
 	if stripAccents := *cmp.Or(spec.StripAccents, &lower); stripAccents {
 		steps = append(steps, normalForms["NFD"], dropping(isNonspacingMark))
@@ -148,32 +149,31 @@ func newBertNormalizers(spec *stepSpec) []normalizer {
 	return steps
 }
 
-// newBertCleaner drops control characters, makes all white space plain, and puts spaces around Han characters.
-func newBertCleaner(clean, spaceHan bool) normalizer {
-	appendClean := func(out []byte, text string) []byte {
-		for _, r := range text {
-			switch {
-			case clean && (r == utf8.RuneError || isControl(r)):
-			case clean && unicode.IsSpace(r):
-				out = append(out, ' ')
-			case spaceHan && isHan(r):
-				out = append(out, ' ')
-				out = utf8.AppendRune(out, r)
-				out = append(out, ' ')
-			default:
-				out = utf8.AppendRune(out, r)
-			}
+// A bertCleaner drops control characters, makes all white space plain, and puts spaces around Han characters.
+type bertCleaner struct{ clean, spaceHan bool }
+
+func (c bertCleaner) apply(text string) string {
+	return string(c.appendClean(make([]byte, 0, len(text)), text))
+}
+
+func (c bertCleaner) size(r rune) int {
+	var buffer [utf8.UTFMax + 2]byte
+	return len(c.appendClean(buffer[:0], string(r)))
+}
+
+func (c bertCleaner) appendClean(out []byte, text string) []byte {
+	for _, r := range text {
+		switch {
+		case c.clean && (r == utf8.RuneError || isControl(r)):
+		case c.clean && unicode.IsSpace(r):
+			out = append(out, ' ')
+		case c.spaceHan && isHan(r):
+			out = append(out, ' ')
+			out = utf8.AppendRune(out, r)
+			out = append(out, ' ')
+		default:
+			out = utf8.AppendRune(out, r)
 		}
-		return out
 	}
-	step := func(text string) string { return string(appendClean(make([]byte, 0, len(text)), text)) }
-	trace := func(text string, origins []origin, result string) ([]origin, error) {
-		var cleaned []byte
-		size := func(r rune) int {
-			cleaned = appendClean(cleaned[:0], string(r))
-			return len(cleaned)
-		}
-		return traceRunes(size)(text, origins, result)
-	}
-	return infallible(step, trace)
+	return out
 }

@@ -50,7 +50,8 @@ func TestPredict(t *testing.T) {
 			}
 		}
 	}
-	for _, inputs := range []string{`[]`, `[[]]`, `""`, `3`, `null`, `["a", "b", "c"]`, `[["a"], "b"]`, `["a", ["b"]]`} {
+	malformed := []string{`[]`, `[[]]`, `""`, `3`, `null`, `["a", "b", "c"]`, `[["a"], "b"]`, `["a", ["b"]]`}
+	for _, inputs := range malformed {
 		w := call(t.Context(), s, "/predict", `{"inputs": `+inputs+"}")
 		expect(t, w, http.StatusBadRequest, "inputs", `"error_type":"Validation"`)
 	}

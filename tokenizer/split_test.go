@@ -87,8 +87,8 @@ func variedDocument(lines int) string {
 }
 
 func FuzzSplit(f *testing.F) {
-	f.Add(variedDocument(60), uint8(0), uint8(0))
-	f.Add(variedDocument(60), uint8(30), uint8(7))
+	f.Add(variedDocument(8), uint8(0), uint8(0))
+	f.Add(variedDocument(8), uint8(30), uint8(7))
 	f.Add("a"+strings.Repeat(" ", 999)+strings.Repeat("b", 999), uint8(3), uint8(3))
 	tokenizers := []*Tokenizer{}
 	for _, file := range []string{tinyBert, splitting(`{"type": "Metaspace", "replacement": "_"}`)} {

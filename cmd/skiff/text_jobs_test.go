@@ -18,7 +18,8 @@ func TestEntities(t *testing.T) {
 func TestAnswer(t *testing.T) {
 	t.Chdir(tiny.Pointer().Folder(t, tiny.Files{"notes.txt": "so\r\ngood\nbad\n"}))
 	succeed(t, "answer --model . --context-file notes.txt why", "  4-12  good bad\n")
-	succeed(t, "answer --model . --json --context é,good,bad why", `{"text":"good,bad","score":0.9`, `"start":3,"end":11}`)
+	succeed(t, "answer --model . --json --context é,good,bad why",
+		`{"text":"good,bad","score":0.9`, `"start":3,"end":11}`)
 }
 
 func TestClassifyByNewLabelsAndPairs(t *testing.T) {

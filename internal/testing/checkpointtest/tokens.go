@@ -28,7 +28,8 @@ const weight = 0.5
 
 // Tagger labels good as B-PER and bad as I-PER, each with the probability TaggerScore, and all else as O.
 func Tagger() Files {
-	const config = `, "architectures": ["BertForTokenClassification"], "id2label": {"1": "B-PER", "2": "I-PER", "0": "O"}`
+	const config = `, "architectures": ["BertForTokenClassification"],
+		"id2label": {"0": "O", "1": "B-PER", "2": "I-PER"}`
 	return wordByWord(config, "classifier", []float32{0, 0, 4, 0, 0, 4}, []float32{1, 0, 0})
 }
 

@@ -33,7 +33,7 @@ func (g *Generator) loadEncoderDecoder(source *engine.Source, config exec.Config
 	return nil
 }
 
-// applyToEncoderDecoder adds the settings that only those have. Their lengths count the start token, and not the prompt.
+// applyToEncoderDecoder adds the settings that only those have. Their lengths count the start token, not the prompt.
 func (c *generationConfig) applyToEncoderDecoder(s *Sampling, given Overrides) {
 	if given.MinTokens == nil && c.MinTokens == nil {
 		s.MinTokens = max(c.MinLength-1, 0)

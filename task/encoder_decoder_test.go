@@ -70,9 +70,11 @@ func TestSearchesAreTheSameAloneAndTogether(t *testing.T) {
 	dir := decodertest.RandomT5(t, nil)
 	alone := openGenerator(t, dir)
 	shared := memory.NewPool(64 * t5PageBytes)
-	samplings := []Sampling{{MaxTokens: 70}, {MaxTokens: 9, Beams: 3}, {MaxTokens: 20, Temperature: 1, Seed: new(int64(4))}}
-	for name, room := range map[string]struct{ limit int64 }{"ample": {}, "tight": {24 * t5PageBytes}, "shared": {}} {
-		g := openGenerator(t, dir, WithModelOptions(skiff.WithMemoryLimit(room.limit)))
+	samplings := []Sampling{
+		{MaxTokens: 70}, {MaxTokens: 9, Beams: 3}, {MaxTokens: 20, Temperature: 1, Seed: new(int64(4))},
+	}
+	for name, limit := range map[string]int64{"ample": 0, "tight": 24 * t5PageBytes, "shared": 0} {
+		g := openGenerator(t, dir, WithModelOptions(skiff.WithMemoryLimit(limit)))
 		ctx := t.Context()
 		if name == "shared" {
 			ctx = memory.WithAccount(ctx, shared.Open())
@@ -81,7 +83,8 @@ func TestSearchesAreTheSameAloneAndTogether(t *testing.T) {
 		for i := range 24 {
 			prompt, sampling := lighthouse[i:5*i+1], samplings[i%len(samplings)]
 			texts.Go(func() {
-				got, want := record(g.Generate(ctx, prompt, sampling)), record(alone.Generate(t.Context(), prompt, sampling))
+				got := record(g.Generate(ctx, prompt, sampling))
+				want := record(alone.Generate(t.Context(), prompt, sampling))
 				if len(got.ids) != sampling.MaxTokens || !slices.Equal(got.ids, want.ids) {
 					t.Errorf("%s, text %d: got %v, %v, want %v", name, i, got.ids, got.err, want.ids)
 				}
@@ -126,7 +129,8 @@ func TestEncoderDecodersStopAndKeepToConstraints(t *testing.T) {
 		stopping := sampling
 		stopping.Stop = []string{text[3:5]}
 		got := record(g.Generate(t.Context(), "abc", stopping))
-		if want, _, _ := strings.Cut(text, text[3:5]); strings.Join(got.pieces, "") != want || got.last.Finish != FinishStop {
+		want, _, _ := strings.Cut(text, text[3:5])
+		if strings.Join(got.pieces, "") != want || got.last.Finish != FinishStop {
 			t.Errorf("got %q, %q, want %q", got.pieces, got.last.Finish, want)
 		}
 	}

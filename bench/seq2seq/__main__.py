@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ctranslate2.converters import TransformersConverter
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
@@ -37,8 +38,7 @@ PEER_SETTINGS = [
 def convert(model: str, cache: Path) -> Path:
     folder = cache / model.replace("/", "--")
     if not (folder / "model.bin").exists():
-        converter = [sys.executable, "-m", "ctranslate2.converters.transformers"]
-        subprocess.run([*converter, "--model", model, "--output_dir", str(folder), "--force"], check=True)
+        TransformersConverter(model).convert(str(folder), force=True)
     return folder
 
 
@@ -65,15 +65,17 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=5, help="of each job; the fastest counts")
     parser.add_argument("--cache", type=Path, default=ROOT / ".cache/ctranslate2", help="for the converted models")
+    parser.add_argument("--no-mkl", action="store_true", help="leave out MKL, whose int8 takes minutes on AMD")
     options = parser.parse_args()
     converted = convert(options.model, options.cache.resolve())
     jobs, threads, runs = describe_jobs(options.model), str(options.threads), str(options.runs)
+    tried = [settings for settings in PEER_SETTINGS if not options.no_mkl or settings["CT2_USE_MKL"] == "0"]
     rows = []
     for precision in options.precision:
         flags = ["-threads", threads, "-runs", runs, "-precision", precision]
         ours = least_seconds(["go", "run", "./bench/seq2seq/speed", *flags, f"hf:{options.model}"], jobs, {})
         peer = [sys.executable, "-m", "bench.seq2seq.peer", str(converted), COMPUTE_TYPES[precision], threads, runs]
-        theirs = [least_seconds(peer, jobs, settings) for settings in PEER_SETTINGS]
+        theirs = [least_seconds(peer, jobs, settings) for settings in tried]
         for name, own, *others in zip(JOBS, ours, *theirs, strict=True):
             best = min(others)
             rows.append([name, COMPUTE_TYPES[precision], f"{1e3 * own:.0f}", f"{1e3 * best:.0f}", f"{own / best:.2f}×"])

@@ -71,7 +71,8 @@ func (c *generateCommand) copyTokens(
 	}
 	fmt.Fprintln(out)
 	writing := time.Since(start)
-	if c.sampling.Beams > 1 && c.sampling.Constraint == nil { // the tokens came at once, so both rates are of all the time
+	if c.sampling.Beams > 1 && c.sampling.Constraint == nil {
+		// The tokens came at once, so both rates are over the whole time.
 		reading += writing
 		writing = reading
 	}

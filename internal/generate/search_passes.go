@@ -43,7 +43,8 @@ func (p *searchPasses) encode(ctx context.Context, batch []*search, parts []grap
 	}
 	f := p.encoder.Acquire()
 	defer p.encoder.Release(f)
-	copy(f.In, []graph.Array{listOf(tokens.ids), listOf(tokens.positions), offsetsOf(tokens.ends), listOf(tokens.slots)})
+	lists := []graph.Array{listOf(tokens.ids), listOf(tokens.positions), offsetsOf(tokens.ends), listOf(tokens.slots)}
+	copy(f.In, lists)
 	copy(f.In[sourceLists:], parts)
 	copy(f.Out, parts)
 	graph.Check(f.Run(ctx))

@@ -191,6 +191,11 @@ func (r *searcher) run(batch []*search, pass func(context.Context, []*search)) e
 
 // encode leaves the searches as they were if it fails.
 func (r *searcher) encode(ctx context.Context, batch []*search) {
+	pages := 0
+	for _, s := range batch {
+		pages += pagesFor(len(s.Source)) + s.Beams
+	}
+	r.pool.makeRoom(pages) // so that the pool moves once, and not again for the first steps
 	err := graph.Try(func() {
 		for _, s := range batch {
 			for range pagesFor(len(s.Source)) {

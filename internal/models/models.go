@@ -2,6 +2,7 @@
 //
 // An architecture is a typed config with its defaults, and a forward method in the steps of
 // package layers. Its file adds it with [addEncoder], [addDecoder] or [addVision].
+// An encoder-decoder gives its graphs with [buildEncoderDecoder].
 // gguf_spellings.go gives the names that its settings and its weights have in GGUF.
 package models
 
@@ -48,9 +49,7 @@ type encoder interface {
 func addEncoder[E encoder](modelType, base string, configure func(settings) E) {
 	build := func(s settings, h head, graph graphBuilder) *format.Model {
 		e := configure(s)
-		model := graph(func(m module) { e.forward(m, layers.NewPadded(m), h) })
-		packed := graph(func(m module) { e.forward(m, layers.NewPacked(m), h) })
-		model.Variants = map[string]*format.Model{format.Packed: packed}
+		model := buildWholeTexts(graph, func(m module, b layers.WholeTexts) { e.forward(m, b, h) })
 		offerMaskedLMs(model, e, s, h, graph)
 		return model
 	}

@@ -42,7 +42,7 @@ def save_outputs(case: Case, model: Any) -> None:
     mask = torch.tensor([[1] * len(row) + [0] * (longest - len(row)) for row in case["Sources"]])
     inputs = {"input_ids": ids, "attention_mask": mask}
     if model.can_generate() or case["Class"] == "T5Model":
-        inputs["decoder_input_ids"] = ids[:, : longest * 3 // 4].contiguous()
+        inputs["decoder_input_ids"] = ids[:, : longest * 3 // 4].clone()
     outputs = model(**inputs)
     names = [name for name in ("logits", "start_logits", "end_logits", "last_hidden_state") if name in outputs]
     save_file(inputs | {name: outputs[name].contiguous() for name in names}, case["Arrays"])

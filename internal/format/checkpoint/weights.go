@@ -81,13 +81,12 @@ func (w *Tensors) Has(name string) bool { return w.stored[name].Entry != nil }
 func (w *Tensors) Equal(first, second string) bool {
 	pair := [2]string{first, second}
 	if _, known := w.compared[pair]; !known {
-		w.compared[pair] = first == second || w.stored[first].equals(w.stored[second])
+		w.compared[pair] = first == second || sameContents(w.stored[first], w.stored[second])
 	}
 	return w.compared[pair]
 }
 
-func (s stored) equals(other stored) bool {
-	a, b := s, other
+func sameContents(a, b stored) bool {
 	if a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
 		return false
 	}

@@ -32,13 +32,20 @@ ARCHITECTURES = {
 RERANK_FORM = "Does {document} answer {query}? Say:"
 
 
+def is_centred(name: str, config: Any) -> bool:
+    """Say whether a weight is that of a norm to which transformers adds 1."""
+    is_gated = name.endswith(("ssm_norm.weight", "linear_attn.norm.weight"))
+    return config.model_type in ("gemma3_text", "qwen3_5_text") and name.endswith("norm.weight") and not is_gated
+
+
 def original(case: Case) -> Any:
     if not case["Config"]:
         return CLASSES[case["Task"]].from_pretrained(case["Repo"], dtype=torch.float32).eval()
     torch.manual_seed(0)
     model = CLASSES[case["Task"]].from_config(AutoConfig.for_model(**json.loads(case["Config"])))
     for name, parameter in model.named_parameters():  # biases and norms would start too plain to test anything
-        parameter.normal_(1 if name.endswith("weight") and parameter.ndim == 1 else 0, 0.1)
+        scales = name.endswith("weight") and parameter.ndim == 1 and not is_centred(name, model.config)
+        parameter.normal_(1 if scales else 0, 0.1)
     return model.eval()
 
 
@@ -137,10 +144,9 @@ def add_weight(writer: gguf.GGUFWriter, name: str, weight: torch.Tensor, config:
     """Also round the model's own weight as the file's is."""
     places = file_order(name, weight, config)
     values = weight.view(-1)[places].contiguous()
-    is_centred = config.model_type in ("gemma3_text", "qwen3_5_text") and "ssm_norm" not in name
     if name.endswith("ssm_a"):
         writer.add_tensor(name, (-values.exp()).numpy())
-    elif is_centred and name.endswith("norm.weight"):
+    elif is_centred(name, config):
         writer.add_tensor(name, (values + 1).numpy())
     else:
         is_product = values.ndim > 1 and not name.endswith(("conv.weight", "conv1d.weight", "gate_inp.weight"))

@@ -31,7 +31,8 @@ func TestALongTextSharesNothingWithAShortOne(t *testing.T) {
 		length := start
 		follow := func(logits []float32, _ Progress) (Choice[[]float32], error) {
 			length++
-			return Choice[[]float32]{IDs: text[length-1 : length], Ends: length == start+16, Value: slices.Clone(logits)}, nil
+			next := text[length-1 : length]
+			return Choice[[]float32]{IDs: next, Ends: length == start+16, Value: slices.Clone(logits)}, nil
 		}
 		read := start
 		for got, err := range Continue(t.Context(), both, Request[[]float32]{Prompt: text[:start], Choose: follow}) {

@@ -13,7 +13,8 @@ import (
 
 // Seeded returns the model of a config, with weights that depend only on their names.
 func Seeded(config string) *format.Model {
-	return build(parseSettings([]byte(config)), format.Use{}, func(string) layers.Weights { return seeded{made: map[string]value{}} })
+	open := func(string) layers.Weights { return seeded{made: map[string]value{}} }
+	return build(parseSettings([]byte(config)), format.Use{}, open)
 }
 
 type seeded struct {

@@ -39,7 +39,9 @@ type qwen35 struct {
 const tiledValueHeads = "gguf.tiled_value_heads"
 
 func readQwen35(s settings) qwen35 {
-	c := qwen35{llama: llamaDefaults, Taps: 4, KeyHeads: 16, KeyDepth: 128, ValueHeads: 32, ValueDepth: 128, Interval: 4}
+	c := qwen35{
+		llama: llamaDefaults, Taps: 4, KeyHeads: 16, KeyDepth: 128, ValueHeads: 32, ValueDepth: 128, Interval: 4,
+	}
 	c.Vocabulary, c.Context = 248320, 32768
 	c.Inner, c.Heads, c.Groups, c.Depth = 12288, 16, 4, 256
 	c.rotaryShare = 0.25

@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,8 +24,12 @@ type Model struct {
 	Network *skiff.Model
 	// Embedder answers /v1/embeddings.
 	Embedder *task.Embedder
+	// SparseEmbedder answers /embed_sparse.
+	SparseEmbedder *task.SparseEmbedder
 	// Reranker answers /v1/rerank and /v2/rerank.
 	Reranker *task.Reranker
+	// Classifier answers /predict.
+	Classifier *task.TextClassifier
 	// Generator answers /v1/chat/completions, /v1/completions and /v1/responses.
 	Generator *task.Generator
 
@@ -35,15 +38,20 @@ type Model struct {
 }
 
 // Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
-// language model becomes a Generator. Anything else is a Network, and if it reads tokens and
-// has a tokenizer, also an Embedder or a Reranker with the same weights.
+// language model becomes a Generator, unless sentence-transformers saved it. Anything else is a
+// Network, and if it reads tokens and has a tokenizer, also
+// an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)
 	if err != nil {
 		return m, err
 	}
-	_, err = site.Decoder(ctx)
+	decoder, err := site.Decoder(ctx)
 	if errors.Is(err, hub.ErrNotCached) {
+		return m, err
+	}
+	if err == nil && !decoder.IsGGUF() && hasSavedModules(ctx, site) {
+		err = m.loadSavedModules(ctx, model, options)
 		return m, err
 	}
 	if err == nil {
@@ -53,27 +61,30 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 			return m, err
 		}
 	}
-	path, err := site.Model(ctx)
+	source, err := site.Source(ctx)
 	if err != nil {
+		if hasSavedModules(ctx, site) { // the network may be in a subfolder
+			err = m.loadEmbedders(ctx, model, options)
+		}
 		return m, err
 	}
-	err = m.loadTask(ctx, model, path, settings, options)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
+	err = m.loadTask(ctx, model, source, settings, options)
+	if isUnfit(err) {
 		m.unfit = err
 		err = nil
 	}
 	if m.Network == nil && err == nil {
-		m.Network, err = skiff.Load(path, settings.Model...)
+		m.Network, err = site.Load(ctx, settings.Model)
 	}
 	return m, err
 }
 
 // loadTask chooses by the model's ports, which it can see without reading the weights.
 func (m *Model) loadTask(
-	ctx context.Context, model, path string, settings locate.Settings, options []task.Option,
+	ctx context.Context, model string, source *engine.Source, settings locate.Settings, options []task.Option,
 ) error {
 	config, _ := engine.Configure(settings.Model) // checked already
-	described, err := describe.Inspect(path, config, false)
+	described, err := describe.InspectSource(source, config, false)
 	find := func(ports []describe.Port, name string) int {
 		return slices.IndexFunc(ports, func(p describe.Port) bool { return p.Name == name })
 	}
@@ -83,14 +94,24 @@ func (m *Model) loadTask(
 	logits := find(described.Outputs, "logits")
 	switch {
 	case logits < 0:
-		m.Embedder, err = task.NewEmbedder(ctx, model, options...)
-		if err == nil {
-			m.Network = m.Embedder.Model()
-		}
+		err = m.loadEmbedders(ctx, model, options)
 	case scoresRelevance(described.Outputs[logits].Shape):
 		m.Reranker, err = task.NewReranker(ctx, model, options...)
 		if err == nil {
 			m.Network = m.Reranker.Model()
+			m.Classifier = m.Reranker.Classifier()
+		}
+	case len(described.Outputs[logits].Shape) == 2:
+		// A network whose tokenizer cannot be used still serves tensors.
+		m.Classifier, m.unfit = task.NewTextClassifier(ctx, model, options...)
+		if m.unfit == nil {
+			m.Network = m.Classifier.Model()
+		}
+	case len(described.Outputs[logits].Shape) == 3: // as the export of a masked language model has
+		// Other networks have such logits too, and must load whatever files they lack.
+		m.SparseEmbedder, m.unfit = task.NewSparseEmbedder(ctx, model, options...)
+		if m.unfit == nil {
+			m.Network = m.SparseEmbedder.Model()
 		}
 	}
 	return err
@@ -107,8 +128,14 @@ func (m Model) Close() (err error) {
 	if m.Embedder != nil {
 		err = errors.Join(err, m.Embedder.Close())
 	}
+	if m.SparseEmbedder != nil {
+		err = errors.Join(err, m.SparseEmbedder.Close())
+	}
 	if m.Reranker != nil {
 		err = errors.Join(err, m.Reranker.Close())
+	}
+	if m.Classifier != nil {
+		err = errors.Join(err, m.Classifier.Close())
 	}
 	if m.Generator != nil {
 		err = errors.Join(err, m.Generator.Close())
@@ -123,8 +150,12 @@ func (m Model) tokenizer() *tokenizer.Tokenizer {
 		return m.Generator.Tokenizer()
 	case m.Embedder != nil:
 		return m.Embedder.Tokenizer()
+	case m.SparseEmbedder != nil:
+		return m.SparseEmbedder.Tokenizer()
 	case m.Reranker != nil:
 		return m.Reranker.Tokenizer()
+	case m.Classifier != nil:
+		return m.Classifier.Tokenizer()
 	}
 	return nil
 }
@@ -142,10 +173,13 @@ var (
 	generates = ability{"generate text", func(m Model) bool { return m.Generator != nil }}
 	tokenizes = ability{"tokenize", func(m Model) bool { return m.tokenizer() != nil }}
 	exists    = ability{has: func(Model) bool { return true }}
+
+	classifies     = ability{"classify", func(m Model) bool { return m.Classifier != nil }}
+	embedsSparsely = ability{"give sparse vectors", func(m Model) bool { return m.SparseEmbedder != nil }}
 )
 
 func (m Model) abilities() (verbs []string) {
-	for _, a := range []ability{infers, embeds, reranks, generates} {
+	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, classifies, generates} {
 		if a.has(m) {
 			verbs = append(verbs, a.verb)
 		}

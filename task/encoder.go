@@ -37,6 +37,8 @@ type encoder struct {
 	output  string
 	width   int  // of a state
 	pooled  bool // the output has a state for each text, and not for each token
+	// secondOutput, if set, is like output. Both then have one number for each token, and a state is the two.
+	secondOutput string
 }
 
 // loadEncoder takes the site's model from source, if that has been opened already.
@@ -45,7 +47,7 @@ func loadEncoder(
 	findOutput func(*encoder) error,
 ) (_ *encoder, err error) {
 	if source == nil {
-		source, err = openModel(ctx, site)
+		source, err = site.Source(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -65,14 +67,6 @@ func loadEncoder(
 		return nil, errors.Join(err, model.Close())
 	}
 	return e, nil
-}
-
-func openModel(ctx context.Context, site *locate.Site) (*engine.Source, error) {
-	path, err := site.Model(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return engine.FromPath(path)
 }
 
 func (e *encoder) findInputs() error {
@@ -119,13 +113,9 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 		}
 	}
 	e.output = port.Name
-	shape := port.Shape
-	if port.AnyRank || shape.Rank() > 0 && shape.At(-1) < 0 {
-		probe, err := e.forward(ctx, []tokenizer.Encoding{{IDs: []int64{0}, TypeIDs: []int64{0}}}, max(e.length, 1))
-		if err != nil {
-			return err
-		}
-		shape = probe.Shape()
+	shape, err := e.outputShape(ctx, port)
+	if err != nil {
+		return err
 	}
 	isFloat := port.DType.IsFloat() && graph.IsReal(port.DType)
 	if !isFloat || port.Name == "logits" || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
@@ -137,6 +127,18 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 	e.width = shape.At(-1)
 	e.pooled = shape.Rank() == 2
 	return nil
+}
+
+// outputShape runs the network on one token if its file leaves the width of the chosen output open.
+func (e *encoder) outputShape(ctx context.Context, port skiff.Port) (tensor.Shape, error) {
+	if !port.AnyRank && (port.Shape.Rank() == 0 || port.Shape.At(-1) >= 0) {
+		return port.Shape, nil
+	}
+	probe, err := e.forward(ctx, []tokenizer.Encoding{{IDs: []int64{0}, TypeIDs: []int64{0}}}, max(e.length, 1))
+	if err != nil {
+		return tensor.Shape{}, err
+	}
+	return probe.Shape(), nil
 }
 
 // concurrentRuns returns how many batches to run at once. A run takes helpers
@@ -246,6 +248,9 @@ func (e *encoder) forward(ctx context.Context, batch []tokenizer.Encoding, lengt
 		inputs[port.Name] = t
 	}
 	outputs, err := e.model.Run(ctx, inputs)
+	if err == nil && e.secondOutput != "" {
+		return e.stackOutputs(outputs)
+	}
 	return outputs[e.output], err
 }
 
@@ -257,4 +262,18 @@ func floats(t *tensor.Tensor) []float32 {
 	single := tensor.Zeros(tensor.Float32, t.Shape().Size())
 	graph.Narrow(single.Bytes(), tensor.Float32, graph.Values[float64](&array))
 	return tensor.Data[float32](single)
+}
+
+// sourceFor returns the site's model, which source is if it has been opened, set to be imported for some use.
+func sourceFor(
+	ctx context.Context, site *locate.Site, source *engine.Source, use format.Use,
+) (_ *engine.Source, err error) {
+	if source == nil {
+		source, err = site.Source(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	source.Use = use
+	return source, nil
 }

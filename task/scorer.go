@@ -15,15 +15,26 @@ import (
 // scorer is a network from a text, or a pair, to a row of logits.
 type scorer struct {
 	classes
+	// findOutput, if set, chooses other logits than those of the whole text.
+	findOutput func(*encoder) error
+
 	prompt    string // before the first text
 	types     int    // of token that the network tells apart, or 0 if unstated
 	tokenizer *tokenizer.Tokenizer
 	cut       tokenizer.EncodeOptions
 	encoder   *encoder
+	// judge is set for a reranker, and filled in as it loads.
+	judge *judge
 }
 
 // loadScorer takes the function that says how the job prepares its texts.
 func loadScorer(
+	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
+) (*scorer, error) {
+	return new(scorer).load(ctx, model, options, readText)
+}
+
+func (s *scorer) load(
 	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
 ) (*scorer, error) {
 	site, o, err := locate.With(model, options)
@@ -34,16 +45,21 @@ func loadScorer(
 	if err != nil {
 		return nil, err
 	}
-	s := &scorer{}
 	if source != nil {
 		err = s.readGGUF(site, source)
 	} else {
 		err = s.readSettings(&settingsReader{ctx: ctx, site: site}, readText)
 	}
+	if err == nil && s.judge != nil {
+		source, err = s.judge.open(ctx, site, source, s.tokenizer)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.encoder, err = loadEncoder(ctx, site, source, o.Model, (*encoder).findLogits)
+	if s.findOutput == nil {
+		s.findOutput = (*encoder).findLogits
+	}
+	s.encoder, err = loadEncoder(ctx, site, source, o.Model, s.findOutput)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +86,9 @@ func (s *scorer) readSettings(files *settingsReader, readText func(*settingsRead
 		return files.err
 	}
 	s.tokenizer, err = text.loadTokenizer(files.ctx, files.site)
+	if err == nil && s.judge != nil {
+		*s.judge, err = readJudge(files, s.tokenizer, text)
+	}
 	return err
 }
 

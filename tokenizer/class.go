@@ -18,6 +18,10 @@ type class struct {
 	// frame, unless nil, replaces the post-processor. It takes the ids of the tokens under the keys start and end.
 	frame      func(start, end int64) [2]template
 	start, end string
+	// trims, unless nil, gives the frame's trimming of offsets.
+	trims func(c config) []trim
+	// sentencePiece marks a BPE that is not byte-level.
+	sentencePiece bool
 	// typed says that the network is given type ids.
 	typed bool
 	// resetsSpecial says that special tokens lose the flags that the files give them.
@@ -44,6 +48,9 @@ var (
 	}
 	gpt2Tokens  = map[string]string{"bos_token": endOfText, "eos_token": endOfText, "unk_token": endOfText}
 	qwenTokens  = map[string]string{"eos_token": endOfText, "unk_token": endOfText, "pad_token": endOfText}
+	gemmaTokens = map[string]string{
+		"bos_token": "<bos>", "eos_token": "<eos>", "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>",
+	}
 	llamaTokens = map[string]string{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 )
 
@@ -60,11 +67,11 @@ var classes = map[string]class{
 		frame: bertTemplates, start: "cls_token", end: "sep_token",
 	},
 	"MPNet": {
-		model: "WordPiece", tokens: mpnetTokens, rebuild: rebuildBert,
+		model: "WordPiece", tokens: mpnetTokens, rebuild: rebuildBert, trims: mpnetTrims,
 		frame: robertaTemplates, start: "cls_token", end: "sep_token",
 	},
 	"Roberta": {
-		model: "BPE", tokens: robertaTokens, rebuild: rebuildGPT2,
+		model: "BPE", tokens: robertaTokens, rebuild: rebuildGPT2, trims: robertaTrims,
 		frame: robertaTemplates, start: "cls_token", end: "sep_token",
 	},
 	"Deberta": {
@@ -79,10 +86,12 @@ var classes = map[string]class{
 		model: "Unigram", tokens: robertaTokens, rebuild: rebuildXLMRoberta,
 		frame: robertaTemplates, start: "bos_token", end: "eos_token",
 	},
-	"Albert": {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
-	"GPT2":   {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
-	"Qwen2":  {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},
-	"Llama":  {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama},
+	"Albert":  {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
+	"GPT2":    {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
+	"Qwen2":   {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},
+	"Llama":   {model: "BPE", tokens: llamaTokens, rebuild: rebuildLlama, sentencePiece: true},
+	"Gemma":   {model: "BPE", tokens: gemmaTokens, rebuild: rebuildGemma, sentencePiece: true},
+	"Qwen3_5": {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen35},
 	// These two are the file as it stands.
 	"PreTrained":        {},
 	"TokenizersBackend": {},
@@ -101,11 +110,15 @@ var impliedClasses = map[string]string{
 	"bart": "Roberta", "longformer": "Roberta", "roberta": "Roberta",
 	"camembert": "XLMRoberta", "xlm-roberta": "XLMRoberta",
 	"albert": "Albert", "deberta": "Deberta", "deberta-v2": "DebertaV2", "mpnet": "MPNet",
-	"gpt2": "GPT2", "llama": "PreTrained", "qwen3": "Qwen2",
+	"gpt2": "GPT2", "llama": "PreTrained", "qwen3": "Qwen2", "qwen3_moe": "Qwen2",
+	"gemma3_text": "Gemma", "qwen3_5_text": "Qwen3_5",
 }
 
 // imposedClasses hold whatever the config names, since many of these models name the wrong one.
-var imposedClasses = map[string]string{"modernbert": "PreTrained", "qwen2": "Qwen2"}
+var imposedClasses = map[string]string{
+	"granite": "PreTrained", "mistral": "PreTrained", "modernbert": "PreTrained", "phi3": "PreTrained",
+	"qwen2": "Qwen2", "qwen3_5": "Qwen3_5",
+}
 
 func chooseClass(stated, modelType string, file *fileSpec) class {
 	short := strings.TrimSuffix(strings.TrimSuffix(stated, "Fast"), "Tokenizer")

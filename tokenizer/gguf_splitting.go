@@ -16,6 +16,8 @@ type ggufSplitting struct {
 	patterns []string
 	// wholeWords says that a word which is a token needs no merges.
 	wholeWords bool
+	// trims says that a token's offsets leave out its spaces.
+	trims bool
 	// These hold unless the file says otherwise.
 	addsStart, addsEnd bool
 }
@@ -30,6 +32,10 @@ const (
 	beforeWord  = `[^\r\n\p{L}\p{N}]?`
 	tekkenWords = beforeWord + notLower + `*` + notUpper + `+|` + beforeWord + notLower + `+` + notUpper + `*` +
 		`|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	contraction = `(?i:'s|'t|'re|'ve|'m|'ll|'d)?`
+	gpt4oWords  = beforeWord + notLower + `*` + notUpper + `+` + contraction +
+		`|` + beforeWord + notLower + `+` + notUpper + `*` + contraction +
+		`|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 var (
@@ -40,7 +46,8 @@ var (
 var splittings = map[string]ggufSplitting{
 	"gpt-2":            {},
 	"phi-2":            {},
-	"roberta-bpe":      {addsStart: true, addsEnd: true},
+	"roberta-bpe":      {addsStart: true, addsEnd: true, trims: true},
+	"modern-bert":      {composes: true, addsStart: true, addsEnd: true},
 	"mpt":              {composes: true},
 	"olmo":             {composes: true},
 	"smollm":           {digits: true},
@@ -50,6 +57,9 @@ var splittings = map[string]ggufSplitting{
 	"llama-bpe":        llama3Splitting,
 	"llama-v3":         llama3Splitting,
 	"llama3":           llama3Splitting,
+	"lfm2":             llama3Splitting,
+	"gpt-4o":           {patterns: []string{gpt4oWords}},
+	"qwen35":           {composes: true, patterns: []string{qwen35Words}},
 	"dbrx":             {patterns: []string{llama3Words}},
 	"smaug-bpe":        {patterns: []string{llama3Words}},
 	"qwen2":            qwenSplitting,
@@ -94,6 +104,7 @@ func (how ggufSplitting) setSteps(steps *fileSpec, addsSpace bool) {
 	addsSpace = addsSpace && cuts == nil
 	bytes := &stepSpec{Type: "ByteLevel", AddPrefixSpace: &addsSpace, UseRegex: new(how.patterns == nil)}
 	steps.PreTokenizer = sequence(append(cuts, bytes)...)
+	steps.PostProcessor = &stepSpec{Type: "ByteLevel", AddPrefixSpace: &addsSpace, TrimOffsets: &how.trims}
 	steps.Decoder = &stepSpec{Type: "ByteLevel"}
 }
 

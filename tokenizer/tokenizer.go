@@ -1,6 +1,7 @@
 // Package tokenizer turns text into token ids and back, as a model's
 // tokenizer.json describes and the Hugging Face tokenizers library does. It also
-// reads the tokenizer in a GGUF file.
+// reads vocab.txt, vocab.json with merges.txt, and the tokenizer in a GGUF file.
+// It can say where in the text each token lies, and cut a document into chunks.
 //
 // A text is cut at its added tokens, normalised and split into words. The
 // file's model (WordPiece, BPE, Unigram or WordLevel) turns each word into ids,
@@ -24,14 +25,17 @@ type Tokenizer struct {
 	preTokenizers []preTokenizer
 	model         model
 	single, pair  template
+	trims         []trim
 	decoders      []decoder
 	decoderSteps  []*stepSpec
 	maxLength     int
 	truncateLeft  bool
+	cleansUp      bool
 	named         map[string]string
+	special       []string
 }
 
-// A model appends the ids of a word to w.ids.
+// A model appends the ids of a word to w.ids, and if w.locates, their spans in the word to w.locations.
 type model interface {
 	encode(w *workspace, word string) error
 }
@@ -42,6 +46,17 @@ func (t *Tokenizer) MaxLength() int { return t.maxLength }
 
 // NamedTokens returns the special tokens that [Settings] give a role, by names such as "eos_token".
 func (t *Tokenizer) NamedTokens() map[string]string { return maps.Clone(t.named) }
+
+// MarksSubwords reports whether the tokens that go on with a word have a mark, such as WordPiece's ##.
+func (t *Tokenizer) MarksSubwords() bool {
+	switch m := t.model.(type) {
+	case *wordPiece:
+		return m.continuation != trieRoot
+	case *bpe:
+		return m.prefix != ""
+	}
+	return false
+}
 
 // ID returns the id of a token as the file spells it, such as "[PAD]".
 func (t *Tokenizer) ID(token string) (id int64, ok bool) {
@@ -68,6 +83,12 @@ type DecodeOptions struct {
 
 // Decode turns ids into text.
 func (t *Tokenizer) Decode(ids []int64, options DecodeOptions) (string, error) {
+	text, err := t.spell(ids, options)
+	return t.cleanUp(text), err
+}
+
+// spell is Decode before any spaces are cleaned up.
+func (t *Tokenizer) spell(ids []int64, options DecodeOptions) (string, error) {
 	tokens := make([]string, 0, len(ids))
 	for _, id := range ids {
 		token, ok := t.tokenOf(int32(id))

@@ -27,6 +27,7 @@ type importer struct {
 // importers are tried in order. ONNX, whose files have no mark, takes what is left.
 var importers = []importer{
 	{isGGUF, readGGUF},
+	{isStatic, readStatic},
 	{isCheckpoint, readCheckpoint},
 	oneFile(paddle.Is, paddle.Import),
 	oneFile(mnn.Is, mnn.Import),
@@ -53,7 +54,7 @@ func readGGUF(s *Source, _ memory.Budget) (*format.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return models.ImportGGUF(header)
+	return models.ImportGGUF(header, s.Use)
 }
 
 // IsGGUF reports whether the model is in that format, whatever its name.
@@ -89,10 +90,16 @@ func (s *Source) openGGUF() (*gguf.Header, error) {
 	return header, nil
 }
 
+func isStatic(s *Source, _ []byte) bool { return checkpoint.IsStatic(s.base, s.folder) }
+
+func readStatic(s *Source, _ memory.Budget) (*format.Model, error) {
+	return models.ImportStatic(s.folder)
+}
+
 func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }
 
 func readCheckpoint(s *Source, _ memory.Budget) (*format.Model, error) {
-	model, err := models.Import(s.base, s.folder)
+	model, err := models.Import(s.base, s.folder, s.Use)
 	return model, models.AdviseInFolder(err, filepath.Dir(s.name))
 }
 

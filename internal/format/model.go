@@ -31,17 +31,44 @@ type Model struct {
 	Graph *graph.Graph
 	// Variants are other graphs over the same weights, by the names below.
 	Variants map[string]*Model
+	// OnDemand makes the variants that few loads want, or returns nil for one whose weights were not saved.
+	// It reports faults with [graph.Failf].
+	OnDemand map[string]func() *Model
 	// Context is the most positions that a language model takes, or 0.
 	Context int
+	// ShortContext, unless it is 0, is the length past which all of a text's tokens have other rotary positions.
+	ShortContext int
+}
+
+// Use is what a task wants of a language model, other than the logits of all tokens. Other models ignore it.
+type Use struct {
+	// States asks for those of the last layer.
+	States bool
+	// Tokens asks for the logits with which only these would follow each text.
+	Tokens []int64
 }
 
 // The variants that a model may have. Package layers describes their inputs.
 const (
 	// Packed is a text encoder whose texts lie end to end, with no padding.
 	Packed = "packed"
+	// MaskedLM is a text encoder with its masked-LM head. Its one output is "logits", for each token.
+	MaskedLM = "masked LM"
+	// PackedMaskedLM is that with the inputs of Packed.
+	PackedMaskedLM = "packed masked LM"
 	// Decoder is a language model that continues texts from a KV cache.
 	Decoder = "decoder"
+	// SourceEncoder and BeamDecoder are the halves of an encoder-decoder that generates, over one KV cache.
+	SourceEncoder, BeamDecoder = "source encoder", "beam decoder"
 )
+
+// Variant returns one of Variants or of OnDemand, or nil if the model has none by that name.
+func (m *Model) Variant(name string) *Model {
+	if build := m.OnDemand[name]; build != nil {
+		return build()
+	}
+	return m.Variants[name]
+}
 
 // Port is an input or an output.
 type Port struct {

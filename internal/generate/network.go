@@ -11,7 +11,7 @@ import (
 )
 
 // firstCacheInput follows the tokens and the lists that [layers.Cached] describes.
-const firstCacheInput = 7
+const firstCacheInput = 8
 
 // A feed is what one text has in a pass: some of its pending tokens, and after the last of those perhaps a draft.
 type feed struct {
@@ -38,6 +38,8 @@ type network struct {
 	plan       *exec.Plan
 	vocabulary int
 	logits     []float32
+	states     *states
+	budget     memory.Budget
 }
 
 // run writes the keys and values of some feeds to their pages, and gives them their logits until the next pass.
@@ -51,8 +53,12 @@ func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (e
 		n.logits = memory.Make[float32](rows * n.vocabulary)
 	}
 	logits := n.logits[:rows*n.vocabulary]
-	copy(f.In[firstCacheInput:], pages)
-	copy(f.Out, pages)
+	var states []byte
+	if n.states.exist() {
+		states = n.states.gather(ctx, feeds, n.budget)
+	}
+	n.states.place(f.In[firstCacheInput:], pages, states, len(feeds))
+	n.states.place(f.Out, pages, n.states.after, len(feeds))
 	f.Out[len(f.Out)-1] = *graph.ArrayOf(logits, rows, n.vocabulary)
 	for i := range feeds {
 		size := feeds[i].wanted() * n.vocabulary
@@ -61,7 +67,9 @@ func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (e
 			f.Observe = feeds[i].Observe
 		}
 	}
-	return f.Run(ctx)
+	graph.Check(f.Run(ctx))
+	n.states.scatter(feeds)
+	return nil
 }
 
 // describe fills the inputs that say which tokens there are and where their pages are. It returns the rows of logits.
@@ -70,7 +78,7 @@ func describe(in []graph.Array, feeds []feed) int {
 	for _, f := range feeds {
 		most = max(most, len(f.lease.pages))
 	}
-	var ids, positions, slots, wanted []int64
+	var ids, positions, slots, long, wanted []int64
 	offsets, keyOffsets := []int64{0}, []int64{0}
 	table := make([]int64, len(feeds)*most)
 	for i, f := range feeds {
@@ -80,7 +88,8 @@ func describe(in []graph.Array, feeds []feed) int {
 		}
 		position := int64(f.lease.length)
 		for _, id := range slices.Concat(f.tokens, f.draft) {
-			ids = append(ids, id)
+			ids = append(ids, unmarked(id))
+			long = append(long, f.longFlag())
 			positions = append(positions, position)
 			slots = append(slots, pages[position/ops.PageLength]*ops.PageLength+position%ops.PageLength)
 			position++
@@ -91,7 +100,7 @@ func describe(in []graph.Array, feeds []feed) int {
 		offsets = append(offsets, int64(len(ids)))
 		keyOffsets = append(keyOffsets, keyOffsets[i]+position)
 	}
-	for i, list := range [...][]int64{ids, positions, offsets, wanted, slots, keyOffsets} {
+	for i, list := range [...][]int64{ids, positions, offsets, wanted, slots, keyOffsets, long} {
 		in[i] = *graph.ArrayOf(list, len(list))
 	}
 	in[firstCacheInput-1] = *graph.ArrayOf(table, len(feeds), most)

@@ -27,7 +27,13 @@ func (s *scheduler) plan() (feeds []feed) {
 		s.addDrafts(feeds)
 		return feeds
 	}
-	return append(feeds, slice(prompting, s.pace.promptTokens(len(s.texts) > 1))...)
+	for _, f := range slice(prompting, s.pace.promptTokens(len(s.texts) > 1)) {
+		if s.isRecurrent {
+			s.cache.cutForSnapshot(&f)
+		}
+		feeds = append(feeds, f)
+	}
+	return feeds
 }
 
 // admit returns the texts that can go on, with pages for all their tokens. They get pages in
@@ -35,13 +41,14 @@ func (s *scheduler) plan() (feeds []feed) {
 func (s *scheduler) admit() (ready []*text) {
 	isFull := false // so that a new text waits for those before it
 	for i, t := range s.texts {
+		s.markIfLong(t)
 		hadPages := t.lease.pages != nil
 		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !t.isUnderWay() {
 			continue
 		}
 		mayPreempt := t.isUnderWay()
 		if len(t.pending()) > 1 {
-			s.cache.catchUp(&t.lease, t.ids[:len(t.ids)-1]) // the last must give logits
+			s.catchUp(t)
 		}
 		if slices.ContainsFunc(ready, t.repeats) {
 			continue
@@ -59,6 +66,15 @@ func (s *scheduler) admit() (ready []*text) {
 		}
 	}
 	return ready
+}
+
+// catchUp spares a text what others have computed, but for its last token, which must give logits.
+func (s *scheduler) catchUp(t *text) {
+	if known := t.ids[:len(t.ids)-1]; s.isRecurrent {
+		s.cache.resume(&t.lease, known)
+	} else {
+		s.cache.catchUp(&t.lease, known)
+	}
 }
 
 // preempt takes a text's pages for the one at some index, and reports whether there were any to take. The
@@ -111,7 +127,7 @@ func (t *text) repeats(other *text) bool {
 
 // addDrafts fills a pass of few rows with guesses.
 func (s *scheduler) addDrafts(feeds []feed) {
-	if len(feeds) == 0 || len(feeds) > maxDraftRows/2 {
+	if len(feeds) == 0 || len(feeds) > maxDraftRows/2 || s.isRecurrent {
 		return
 	}
 	rows := maxDraftRows >> bits.Len(uint(len(feeds)-1)) // for each
@@ -120,7 +136,7 @@ func (s *scheduler) addDrafts(feeds []feed) {
 		if f.NoDrafts || s.pace.limit > 0 {
 			continue
 		}
-		room := min(len(f.lease.pages)*ops.PageLength, s.longest()-1) - len(f.ids)
+		room := min(len(f.lease.pages)*ops.PageLength, s.longest()-1, s.sameUpTo(f.text)) - len(f.ids)
 		f.draft = f.drafter.guess(f.ids, max(min(rows-1, room), 0))
 	}
 }

@@ -38,7 +38,7 @@ var bertDefaults = bert{
 }
 
 func (c bert) forward(m module, b layers.WholeTexts, h head) {
-	states := c.encode(m, b, b.Positions())
+	states := c.states(m, b)
 	if h.class != sequenceClassifier {
 		h.addTokenOutputs(m, b, states)
 		return
@@ -47,8 +47,19 @@ func (c bert) forward(m module, b layers.WholeTexts, h head) {
 	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
 }
 
-func (c bert) encode(m module, b layers.Batch, positions value) value {
-	x := c.embed(m.In("embeddings"), b, positions)
+func (c bert) predictor(module) predictor {
+	return predictor{
+		dense: "cls.predictions.transform.dense", norm: "cls.predictions.transform.LayerNorm",
+		decoder: "cls.predictions.decoder", biasOwner: "cls.predictions", embeddings: "embeddings.word_embeddings",
+		vocabulary: c.Vocabulary, width: c.Width, activation: c.Activation, epsilon: c.Epsilon,
+	}
+}
+
+func (c bert) states(m module, b layers.WholeTexts) value {
+	return c.encode(m, b, c.embed(m.In("embeddings"), b, b.Positions()))
+}
+
+func (c bert) encode(m module, b layers.Batch, x value) value {
 	for i := range c.Layers {
 		layer := m.In("encoder.layer", i)
 		x = c.attention(layer.In("attention"), b, x)

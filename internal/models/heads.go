@@ -2,6 +2,7 @@ package models
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/skiff/skiff/internal/models/layers"
@@ -13,6 +14,10 @@ type head struct {
 	// class is the end of the name of transformers' class for it.
 	class  string
 	labels int // that a classifier tells apart
+	// tokens are those whose logits a tokenScorer gives.
+	tokens []int64
+	// projections follow the states of a decoder whose GGUF file has sentence-transformers' Dense modules.
+	projections []layers.Projection
 }
 
 const (
@@ -26,7 +31,8 @@ const (
 // A head that served only in pre-training is left off, as AutoModel does: such a
 // checkpoint is wanted for its states.
 var (
-	textHeads  = []string{noHead, "ForMaskedLM", "ForPreTraining", sequenceClassifier, tokenClassifier, answerFinder}
+	stateHeads = []string{noHead, "ForMaskedLM", "ForPreTraining"}
+	textHeads  = slices.Concat(stateHeads, []string{sequenceClassifier, tokenClassifier, answerFinder})
 	imageHeads = []string{noHead, imageClassifier}
 )
 
@@ -64,10 +70,7 @@ func (h head) addTokenOutputs(m module, b layers.WholeTexts, states value) {
 	case tokenClassifier:
 		m.Output("logits", m.In("classifier").Linear(states, h.labels))
 	case answerFinder:
-		qa := m.In("qa_outputs")
-		both := qa.Linear(states, 2)
-		m.Output("start_logits", qa.At(both, both.Rank()-1, 0))
-		m.Output("end_logits", qa.At(both, both.Rank()-1, 1))
+		addAnswerOutputs(m.In("qa_outputs"), states)
 	default:
 		m.Output("last_hidden_state", states)
 		// For a pooler that was not saved, transformers makes up a random one.
@@ -75,6 +78,13 @@ func (h head) addTokenOutputs(m module, b layers.WholeTexts, states value) {
 			m.Output("pooler_output", pool(m.In("pooler"), b, states))
 		}
 	}
+}
+
+// addAnswerOutputs scores each token as the start and as the end of an answer.
+func addAnswerOutputs(m module, states value) {
+	both := m.Linear(states, 2)
+	m.Output("start_logits", m.At(both, both.Rank()-1, 0))
+	m.Output("end_logits", m.At(both, both.Rank()-1, 1))
 }
 
 // pool is BERT's pooler: a dense layer on the first token.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/safetensors"
@@ -23,6 +24,8 @@ import (
 type Tensors struct {
 	stored map[string]stored
 	made   map[string]*graph.Value
+	// compared saves reading two weights again for each of a model's graphs.
+	compared map[[2]string]bool
 }
 
 type stored struct {
@@ -36,7 +39,7 @@ var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "Layer
 // OpenTensors reads the headers of the files that main, a file in folder, stands for.
 // Names lose the prefix base, which a checkpoint may have been saved with or without.
 func OpenTensors(folder *format.Folder, main, base string) *Tensors {
-	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}}
+	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}, compared: map[[2]string]bool{}}
 	for _, name := range weightFiles(folder, main) {
 		file, header, err := openHeader(folder, name)
 		if err != nil {
@@ -76,7 +79,14 @@ func (w *Tensors) Has(name string) bool { return w.stored[name].Entry != nil }
 
 // Equal reports whether two weights that are there are copies of one.
 func (w *Tensors) Equal(first, second string) bool {
-	a, b := w.stored[first], w.stored[second]
+	pair := [2]string{first, second}
+	if _, known := w.compared[pair]; !known {
+		w.compared[pair] = first == second || sameContents(w.stored[first], w.stored[second])
+	}
+	return w.compared[pair]
+}
+
+func sameContents(a, b stored) bool {
 	if a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
 		return false
 	}
@@ -127,4 +137,16 @@ func (s stored) constant() *graph.Value {
 		return graph.Const(v.Constant.Load(memory.DefaultBudget()))
 	}
 	return v
+}
+
+// ReadVector returns a weight of rank 1 and up to some length from the folder's [Weights].
+func ReadVector(folder *format.Folder, name string, longest int) (_ []float32, err error) {
+	defer folder.Rest()
+	defer graph.Catch(&err)
+	w := OpenTensors(folder, Weights, "")
+	if !w.Has(name) || len(w.stored[name].Shape) != 1 || w.stored[name].Shape[0] > longest {
+		return nil, fmt.Errorf("want a weight %q of rank 1, with up to %d elements", name, longest)
+	}
+	array := w.Get(name, w.stored[name].Shape).Constant.Load(memory.DefaultBudget())
+	return generic.Map(graph.Values[float64](array), func(x float64) float32 { return float32(x) }), nil
 }

@@ -16,6 +16,8 @@ type Batch interface {
 	TypeIDs() Value
 	// Positions returns a list that broadcasts to the tokens: the position of each in its text.
 	Positions() Value
+	// InLongerText returns booleans that broadcast to the tokens: whether each one's text has more than some length.
+	InLongerText(m Module, length int) Value
 	// Attend gives each query's weighted values. It takes heads, and joins them again.
 	Attend(m Module, a Attention, q, k, v Value) Value
 	// Wanted drops the states that no output needs. It is for when no layer is left to attend to them.
@@ -27,6 +29,13 @@ type WholeTexts interface {
 	Batch
 	// First returns the state of each text's first token, which stands for them all.
 	First(m Module, x Value) Value
+	// Mean returns that of the states of each text's tokens.
+	Mean(m Module, x Value) Value
+	// Lengths returns a list that broadcasts to the tokens: the length of each one's text, with any padding.
+	Lengths(m Module) Value
+	// WantingLast returns the same batch, with one state wanted of each text. That is of the last token whose id
+	// is not that of the padding, or else of the first.
+	WantingLast(padding int) Batch
 	// RunningSums adds up a number for each token, from the start of its text to the token itself.
 	RunningSums(m Module, x Value) Value
 }
@@ -53,7 +62,7 @@ func (a Attention) amongSequences(m Module, paged bool, in ...Value) Value {
 	if op.Biased {
 		in = append(in, a.Bias)
 	}
-	return m.joinHeads(m.Op(op, in...))
+	return m.JoinHeads(m.Op(op, in...))
 }
 
 // UsualScale returns that of attention whose heads have some depth.
@@ -70,7 +79,7 @@ func (m Module) SplitHeads(x Value, heads int) Value {
 	return m.reshapeLast(x, 1, heads, Width(x)/heads)
 }
 
-// joinHeads undoes SplitHeads.
-func (m Module) joinHeads(x Value) Value { return m.reshapeLast(x, 2, headsOf(x)*Width(x)) }
+// JoinHeads undoes [Module.SplitHeads].
+func (m Module) JoinHeads(x Value) Value { return m.reshapeLast(x, 2, headsOf(x)*Width(x)) }
 
 func headsOf(x Value) int { return x.Dims[x.Rank()-2].Int() }

@@ -10,9 +10,23 @@ func (m Module) LayerNorm(x Value, epsilon float64) Value {
 	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, x, m.Weight("weight", Width(x)), m.Weight("bias", Width(x)))
 }
 
+// Normalize is PyTorch's LayerNorm over the last axis, with a bias or without.
+func (m Module) Normalize(x Value, epsilon float64, biased bool) Value {
+	if biased {
+		return m.LayerNorm(x, epsilon)
+	}
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, x, m.Weight("weight", Width(x)))
+}
+
 // RMSNorm is PyTorch's RMSNorm over the last axis.
 func (m Module) RMSNorm(x Value, epsilon float64) Value {
 	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Weight("weight", Width(x)))
+}
+
+// CentredRMSNorm is RMSNorm with 1 added to its weights, which then start at 0.
+func (m Module) CentredRMSNorm(x Value, epsilon float64) Value {
+	weight := m.Weight("weight", Width(x))
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Add(weight, ops.Like(weight, 1)))
 }
 
 // BatchNorm is PyTorch's BatchNorm2d after training, for channels last.

@@ -14,6 +14,8 @@ type Padded struct {
 	root Module
 	ids  Value
 	mask Value // to add to the scores: [batch, 1, 1, sequence]
+	// lastBefore, if set, is the id that WantingLast was given.
+	lastBefore *int
 }
 
 // NewPadded adds the inputs input_ids and attention_mask.
@@ -34,19 +36,20 @@ func (b Padded) Positions() Value {
 	return b.root.Op(ops.Range{}, ops.Ints(0), b.root.Dim(b.ids, 1), ops.Ints(1))
 }
 
-func (Padded) Wanted(_ Module, x Value) Value { return x }
-
 func (Padded) First(m Module, x Value) Value { return m.At(x, 1, 0) }
 
 func (Padded) RunningSums(m Module, x Value) Value { return m.Op(ops.CumSum{}, x, ops.Int(1)) }
 
 func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
+	if b.isLocal(a, q, k) {
+		return b.attendLocally(m, a, q, k, v)
+	}
 	added := b.addedToScores(m, a, m.Dim(q, 1))
 	if headsOf(k) != headsOf(q) {
 		return attendInGroups(m, a, q, k, v, added)
 	}
 	swap := func(x Value) Value { return m.Transpose(x, 0, 2, 1, 3) }
-	return m.joinHeads(swap(a.dense(m, swap(q), swap(k), swap(v), added)))
+	return m.JoinHeads(swap(a.dense(m, swap(q), swap(k), swap(v), added)))
 }
 
 // addedToScores returns the mask, the window and the bias as one term of rank 4, or nil if there is none of them.

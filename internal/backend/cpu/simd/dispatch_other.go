@@ -18,6 +18,7 @@ var families = []*family{
 	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
+	&deltaFamily,
 	&depthwiseFamily,
 	&bytedepthwiseFamily,
 	&encodedFamily,
@@ -75,6 +76,10 @@ var convertFamily = newFamily()
 func (*Widen) vector() bool { return false }
 
 func (*Narrow) vector() bool { return false }
+
+var deltaFamily = newFamily()
+
+func (*Delta) vector() bool { return false }
 
 var depthwiseFamily = newFamily()
 

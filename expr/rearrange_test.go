@@ -44,7 +44,10 @@ func TestSizesThatAreKnownOnlyAtRunTime(t *testing.T) {
 	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{expr.Concat(parts, 0).Named("y")})
 	check(t, err)
 	defer model.Close()
-	for _, test := range [][2][]float32{{{5, -6, 7}, {5, 0, 1, 7, 5, -6}}, {{-1, -2, -3, -4}, {-1, -2, -4, -1, -2, -3}}} {
+	for _, test := range [][2][]float32{
+		{{5, -6, 7}, {5, 0, 1, 7, 5, -6}},
+		{{-1, -2, -3, -4}, {-1, -2, -4, -1, -2, -3}},
+	} {
 		outputs, err := model.Run(t.Context(), map[string]*tensor.Tensor{"x": list(test[0]...)})
 		check(t, err)
 		same(t, floats(outputs["y"]), test[1]...)

@@ -90,8 +90,9 @@ var jobs = map[string]job{
 
 	"float32 tanh(ab + cd)": lazy(func(x vars) *expr.Var { return expr.Tanh(sumOfProducts(x)) },
 		f32(million), f32(million), f32(million), f32(million)),
-	"float64 ab + cd":      lazy(sumOfProducts, f64(million), f64(million), f64(million), f64(million)),
-	"int64 ab + cd":        lazy(sumOfProducts, i64(999, million), i64(999, million), i64(999, million), i64(999, million)),
+	"float64 ab + cd": lazy(sumOfProducts, f64(million), f64(million), f64(million), f64(million)),
+	"int64 ab + cd": lazy(sumOfProducts,
+		i64(999, million), i64(999, million), i64(999, million), i64(999, million)),
 	"float64 add of a row": pair(expr.Add, f64(side, side), f64(side)),
 	"int32 maximum":        pair(expr.Maximum, i32(999, million), i32(999, million)),
 	"uint8 add":            pair(expr.Add, u8(4*million), u8(4*million)),
@@ -137,7 +138,8 @@ var jobs = map[string]job{
 		f32(side, side), i64(side, side, side)),
 	"float32 scatter and add": eager(func(x vars) *expr.Var { return expr.ScatterAddND(x[0], x[1], x[2]) },
 		f32(side, side), i64(side, million/4, 2), f32(million/4)),
-	"one-hot":              eager(func(x vars) *expr.Var { return expr.OneHot(x[0], 256, tensor.Float32) }, i64(256, 4*side)),
+	"one-hot": eager(func(x vars) *expr.Var { return expr.OneHot(x[0], 256, tensor.Float32) },
+		i64(256, 4*side)),
 	"non-zero":             each(expr.NonZero, truths(million)),
 	"suppression of boxes": {mode: expr.Eager, prepare: suppression},
 

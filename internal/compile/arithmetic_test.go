@@ -76,7 +76,8 @@ func linear(stored tensor.DType, width int) func(net) value {
 
 func tied(n net) value {
 	table := n.Weights(128, 128)
-	rows := n.Add(n.Op(ops.Gather{IDs: true}, table, n.Cast(n.Apply(ops.Abs, n.Input(3)), tensor.Int64)), n.Input(3, 128))
+	ids := n.Cast(n.Apply(ops.Abs, n.Input(3)), tensor.Int64)
+	rows := n.Add(n.Op(ops.Gather{IDs: true}, table, ids), n.Input(3, 128))
 	return n.Op(ops.MatMul{TransposeB: true}, rows, table)
 }
 

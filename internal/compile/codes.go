@@ -21,12 +21,16 @@ func takesAddend(op ops.Fused) bool {
 }
 
 // transposedCodes is how a quantised network takes an image whose channels are first.
-var transposedCodes = node[ops.Transpose](nil, is(ops.Quantize{}, as("x", such(isFloat32)), scalar("scale"), scalar("zero")))
+var transposedCodes = node[ops.Transpose](nil,
+	is(ops.Quantize{}, as("x", such(isFloat32)), scalar("scale"), scalar("zero")))
 
 // arrangeCodes has a quantised product add the other branch of a residual block while its results
 // are in registers. It also moves floats in place of their codes, since only those have a vector kernel.
 func arrangeCodes(g *graph.Graph) *graph.Graph {
-	return replacePrivate(g, []rule{{as("y", sumOfCodes), addInEpilogue}, {as("y", transposedCodes), quantizeTransposed}})
+	return replacePrivate(g, []rule{
+		{as("y", sumOfCodes), addInEpilogue},
+		{as("y", transposedCodes), quantizeTransposed},
+	})
 }
 
 func addInEpilogue(m *match) value {
@@ -37,8 +41,10 @@ func addInEpilogue(m *match) value {
 		return nil
 	}
 	op.Sum = ops.QuantizedSum{
-		Scale:  m.number("scale", 1),
-		Addend: ops.Quantization{DType: addend.DType, Scale: m.number("addend scale", 1), Zero: m.number("addend zero", 0)},
+		Scale: m.number("scale", 1),
+		Addend: ops.Quantization{
+			DType: addend.DType, Scale: m.number("addend scale", 1), Zero: m.number("addend zero", 0),
+		},
 		Output: ops.Quantization{DType: y.DType, Scale: 1, Zero: m.number("sum zero", 0)},
 	}
 	m.Origin = product.Node.Origin

@@ -43,7 +43,8 @@ func joinConvolutions(m *match) value {
 	exceeds := func(list []int, most int) bool {
 		return slices.ContainsFunc(list, func(n int) bool { return n > most })
 	}
-	isPointwise := first.Groups == 1 && !exceeds(pointwise[2:], 1) && !exceeds(first.Strides, 1) && !exceeds(first.Pads, 0)
+	isPointwise := first.Groups == 1 && !exceeds(pointwise[2:], 1) &&
+		!exceeds(first.Strides, 1) && !exceeds(first.Pads, 0)
 	isDepthwise := second.Groups == pointwise[0] && second.Groups == depthwise[0] && !exceeds(second.Dilations, 1)
 	isUsual := slices.Contains([]int{3, 5, 7}, depthwise[3]) && !exceeds(second.Strides, 2) // which have kernels
 	image, known := graph.Numbers(expanded.Dims[1:])

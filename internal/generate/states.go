@@ -95,7 +95,8 @@ func (s *states) place(ports, pages []graph.Array, pass []byte, texts int) {
 			continue
 		}
 		size := texts * parts[0].Size() * parts[0].DType.Bits() / 8
-		ports[i] = graph.Array{DType: parts[0].DType, Dims: slices.Concat([]int{texts}, parts[0].Dims), Bytes: pass[:size]}
+		dims := slices.Concat([]int{texts}, parts[0].Dims)
+		ports[i] = graph.Array{DType: parts[0].DType, Dims: dims, Bytes: pass[:size]}
 		parts, pass = parts[1:], pass[size:]
 	}
 }

@@ -79,7 +79,8 @@ func (SequenceConv) Run(c *Call) {
 	})
 }
 
-// DeltaRule is the linear attention of "Gated Delta Networks" (Yang et al., 2024). Each head has a matrix S. For each token,
+// DeltaRule is the linear attention of "Gated Delta Networks" (Yang et al., 2024).
+// Each head has a matrix S. For each token,
 //
 //	S ← decay·S
 //	S ← S + k ⊗ rate·(v − k·S)
@@ -99,12 +100,14 @@ func (DeltaRule) Infer(r *graph.Rule) {
 	q := operandDims(r, 0, dtype, 3, "the queries")
 	v := operandDims(r, 2, dtype, 3, "the values")
 	states := carriedStates(r, 4)
-	for input, want := range [][]graph.Dim{1: q, 2: {q[0], v[1], v[2]}, 3: v[:2], 4: v[:2], 5: {states[0], v[1], q[2], v[2]}} {
+	shapes := [][]graph.Dim{1: q, 2: {q[0], v[1], v[2]}, 3: v[:2], 4: v[:2], 5: {states[0], v[1], q[2], v[2]}}
+	for input, want := range shapes {
 		if want != nil && (r.In[input].DType != dtype || !graph.MayEqual(r.Dims(input), want)) {
 			graph.Failf("input %d is %v, want %v%s", input, r.In[input], dtype, graph.FormatDims(want))
 		}
 	}
-	if groups, heads := q[1], v[1]; groups == graph.Int(0) || groups.IsConst() && heads.IsConst() && heads.Int()%groups.Int() != 0 {
+	groups, heads := q[1], v[1]
+	if groups == graph.Int(0) || groups.IsConst() && heads.IsConst() && heads.Int()%groups.Int() != 0 {
 		graph.Failf("%v heads cannot share %v groups", heads, groups)
 	}
 	r.ShapeLike(0, 2)

@@ -39,7 +39,8 @@ func stream(ctx context.Context, server *httptest.Server, prompt, tokens int, be
 		"temperature": s.Temperature, "top_k": s.TopK, "top_p": s.TopP, "min_p": s.MinP,
 	})
 	check(err)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/v1/completions", bytes.NewReader(body))
+	route := server.URL + "/v1/completions"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, route, bytes.NewReader(body))
 	check(err)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := server.Client().Do(request)

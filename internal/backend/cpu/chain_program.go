@@ -45,7 +45,8 @@ func compileChain(op ops.Chain, in []*graph.Value) program {
 	typeOf := generic.Map(in, func(v *graph.Value) tensor.DType { return v.DType })
 	for i, link := range op.Links {
 		next := instruction{
-			op: link.Op, dst: inputs, args: ops.Permute(operandOf, link.Args), from: typeOf[link.Args[0]], to: link.DType,
+			op: link.Op, dst: inputs, args: ops.Permute(operandOf, link.Args),
+			from: typeOf[link.Args[0]], to: link.DType,
 		}
 		if i < len(op.Links)-1 {
 			next.dst = temporary()
@@ -91,7 +92,9 @@ func (i *instruction) run(k *simd.Blocks) {
 		compare := simd.Compare{Blocks: *k, Fn: op}
 		compare.Run()
 	case ops.Where:
-		choose := simd.Select{Blocks: simd.Blocks{Type: i.to, Rows: k.Rows, Cols: k.Cols, A: k.B, B: k.C, C: k.A, Y: k.Y}}
+		choose := simd.Select{Blocks: *k}
+		choose.Type = i.to
+		choose.C, choose.A, choose.B = k.A, k.B, k.C
 		choose.Run()
 	case ops.Cast:
 		if ops.IsHalf(i.from) || ops.IsHalf(i.to) {

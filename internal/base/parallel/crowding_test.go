@@ -29,7 +29,8 @@ func TestBusyCoresAreGivenUp(t *testing.T) {
 	for _, c := range []struct{ all, free int }{{2, 1}, {8, 1}, {8, 7}, {64, 60}} {
 		lost, used := simulate(c.all, c.free, 3*time.Millisecond)
 		if lost > 0.05 || used < 0.7*float64(c.free) {
-			t.Errorf("with %d of %d cores free, %.1f are used and %.0f%% of the time is lost", c.free, c.all, used, 100*lost)
+			t.Errorf("with %d of %d cores free, %.1f are used and %.0f%% of the time is lost",
+				c.free, c.all, used, 100*lost)
 		}
 	}
 }

@@ -22,7 +22,8 @@ func (m Module) Mix(x, scores Value, r Routing, expert func(index int, rows Valu
 	}
 	var op ops.Mixture
 	for i := range r.Experts {
-		rows := new(graph.Scope).Input("rows", graph.TensorType(tensor.Float32, graph.Named("rows"), graph.Int(Width(x))))
+		someRows := graph.TensorType(tensor.Float32, graph.Named("rows"), graph.Int(Width(x)))
+		rows := new(graph.Scope).Input("rows", someRows)
 		op.Experts = append(op.Experts, graph.New([]Value{rows}, []graph.Output{{Value: expert(i, rows)}}))
 	}
 	y := m.Op(op, m.inOneList(x, 1), choices, weights)

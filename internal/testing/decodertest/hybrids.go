@@ -57,7 +57,8 @@ func RandomLFM2(t testing.TB) string {
 			continue
 		}
 		m.addWeights(layer, "conv.", map[string][]int{
-			"in_proj": {3 * hybridWidth, hybridWidth}, "conv": {hybridWidth, 1, 3}, "out_proj": {hybridWidth, hybridWidth},
+			"in_proj": {3 * hybridWidth, hybridWidth}, "conv": {hybridWidth, 1, 3},
+			"out_proj": {hybridWidth, hybridWidth},
 		})
 	}
 	m.seed("embedding_norm.weight", 1, hybridWidth)

@@ -70,7 +70,8 @@ func TestLowPrecisionKeepsLogitsBesideAnOutlier(t *testing.T) {
 		w[i] *= generic.Pick[float32](i == outlier, 1, 100)
 	}
 	for transposed := range 2 {
-		stored, err := expr.Transpose(expr.Const(tensor.Of(w, tokens, depth)), 1-transposed, transposed).Eval(t.Context())
+		given := expr.Const(tensor.Of(w, tokens, depth))
+		stored, err := expr.Transpose(given, 1-transposed, transposed).Eval(t.Context())
 		check(t, err)
 		data := onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, "rows", depth), onnxtest.OutputOf("y", nil),
 			onnxtest.Initializer("w", stored), onnxtest.Node("Gemm", "x w", "y", onnxtest.Attr("transB", transposed)))

@@ -29,5 +29,6 @@ func (c *Case) deltaRule() {
 	unit := func() value { return c.Scale(c.Input(tokens, groups, depth), 1/float64(depth)) }
 	share := func() value { return c.Apply(ops.Sigmoid, c.Input(tokens, heads)) }
 	matrices := c.Input(sequences, heads, depth, width)
-	c.Output(c.Node(ops.DeltaRule{}, unit(), unit(), c.Input(tokens, heads, width), share(), share(), matrices, offsets)...)
+	values := c.Input(tokens, heads, width)
+	c.Output(c.Node(ops.DeltaRule{}, unit(), unit(), values, share(), share(), matrices, offsets)...)
 }

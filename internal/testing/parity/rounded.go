@@ -142,7 +142,8 @@ func (c *Case) blocks() {
 		case 0:
 			w = c.Concat(0, w, c.BlockWeights(format, 3, k), c.BlockWeights(quant.Q8_0, 5, k))
 		case 1:
-			c.Output(c.Op(ops.Gather{IDs: true}, w, c.Cast(c.Scale(c.Apply(ops.Abs, c.Input(5)), float64(n-1)), tensor.Int64)))
+			ids := c.Cast(c.Scale(c.Apply(ops.Abs, c.Input(5)), float64(n-1)), tensor.Int64)
+			c.Output(c.Op(ops.Gather{IDs: true}, w, ids))
 		}
 		c.rounds = true
 		c.summed(k)

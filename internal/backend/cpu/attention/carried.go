@@ -55,7 +55,8 @@ func (r *deltaRule) Do(_, part int) {
 
 // SequenceConv is the kernel of [ops.SequenceConv].
 func SequenceConv(*graph.Node, *backend.Setup) *backend.Kernel {
-	return &backend.Kernel{Name: work.KernelName("sequence convolution"), New: func() backend.Runner { return sequenceConv{} }}
+	newRunner := func() backend.Runner { return sequenceConv{} }
+	return &backend.Kernel{Name: work.KernelName("sequence convolution"), New: newRunner}
 }
 
 type sequenceConv struct{}

@@ -92,7 +92,8 @@ func (w *worker) followingPage(cache []float32, position, elements int) []float3
 // keyPage returns the keys of the page that starts at a position, as columns.
 func (w *worker) keyPage(position int) gemm.Matrix {
 	if w.op.Paged {
-		return gemm.UnpackedHalves(w.pageOf(w.k.data, position, w.depth), w.halves, w.depth, ops.PageLength, ops.PageLength)
+		page := w.pageOf(w.k.data, position, w.depth)
+		return gemm.UnpackedHalves(page, w.halves, w.depth, ops.PageLength, ops.PageLength)
 	}
 	return gemm.Unpacked(w.keyPages[position*w.depth:], w.depth, ops.PageLength, ops.PageLength)
 }

@@ -18,8 +18,9 @@ func WritePages(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	}
 	op := n.Op.(ops.WritePages)
 	return &backend.Kernel{
-		Name: work.KernelName("write pages"), Reads: []ops.Access{ops.Dense, ops.Strided}, Aliases: backend.UpdatesFirstInput,
-		New: func() backend.Runner { return &pageWriter{op: op} },
+		Name: work.KernelName("write pages"), Reads: []ops.Access{ops.Dense, ops.Strided},
+		Aliases: backend.UpdatesFirstInput,
+		New:     func() backend.Runner { return &pageWriter{op: op} },
 	}
 }
 

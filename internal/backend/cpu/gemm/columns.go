@@ -80,7 +80,8 @@ func newFloatColumns(s *backend.Setup, v *graph.Value, outputAxis int) floatColu
 func (c *floatColumns) read(first, count int) []float32 {
 	c.widened = resized(c.widened, count*c.channels)
 	if c.whole == nil {
-		widen(c.widened, &graph.Array{DType: c.dtype, Bytes: c.bands(&c.buffer, first, count)}, 0, c.channels, count, c.channels)
+		stored := &graph.Array{DType: c.dtype, Bytes: c.bands(&c.buffer, first, count)}
+		widen(c.widened, stored, 0, c.channels, count, c.channels)
 		return c.widened
 	}
 	widen(c.widened, &graph.Array{DType: c.dtype, Bytes: c.whole}, first, c.outputs, c.channels, count)

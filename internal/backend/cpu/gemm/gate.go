@@ -8,7 +8,8 @@ import (
 	"github.com/skiff/skiff/internal/ops"
 )
 
-// gate multiplies the input of a pointwise convolution by a factor for each image and channel. Its zero value does nothing.
+// gate multiplies the input of a pointwise convolution by a factor for each image and channel.
+// Its zero value does nothing.
 type gate struct {
 	factors          []float32
 	pixels, channels int // of an image

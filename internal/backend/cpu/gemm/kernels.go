@@ -20,7 +20,8 @@ type Kernel struct {
 	Takes func(p ops.EncodedProduct, dims []int) bool
 	// New packs the weights w.
 	New func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel
-	// Columns, if set, reads what New packs of a matrix whose outputs are first, so that a tied embedding needs no copy.
+	// Columns, if set, reads what New packs of a matrix whose outputs are first,
+	// so that a tied embedding needs no copy.
 	Columns func(p ops.EncodedProduct, w *graph.Value, s *backend.Setup) ColumnReader
 }
 
@@ -91,7 +92,8 @@ func isOneProduct(p ops.EncodedProduct, dims []int) bool {
 // suitsWinograd reports whether a product is by 3×3 filters that move a pixel at a time.
 func suitsWinograd(core graph.Op, f filterShape) bool {
 	conv, _ := core.(ops.Conv)
-	return f.taps == 3*3 && !slices.ContainsFunc(slices.Concat(conv.Strides, conv.Dilations), func(n int) bool { return n > 1 })
+	steps := slices.Concat(conv.Strides, conv.Dilations)
+	return f.taps == 3*3 && !slices.ContainsFunc(steps, func(n int) bool { return n > 1 })
 }
 
 // filterShape says where the weight of an output, a channel and a tap is.

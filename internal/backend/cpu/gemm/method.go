@@ -49,7 +49,8 @@ func (r runs) clearQuads(first, end int) {
 	}
 }
 
-// leftLayout returns the length of a row of the left side, with the zeros that fill its last tile, and the stride of rows.
+// leftLayout returns the length of a row of the left side, with the zeros that fill its last tile,
+// and the stride of rows.
 func leftLayout(m method, taps, channels int) (length, stride int) {
 	quads, _ := m.quads(channels)
 	if !m.tile().OnAMX {
@@ -83,7 +84,8 @@ func packColumns(m method, rows []simd.Quad, columns runs, taps int) {
 	width, length := m.tile().Columns, taps*columns.quadStride
 	rows = rows[:length*width]
 	// A transpose keeps every bit.
-	block.Transpose(memory.Cast[float32](rows), width, memory.Cast[float32](columns.quads), length, columns.count/taps, length)
+	block.Transpose(memory.Cast[float32](rows), width,
+		memory.Cast[float32](columns.quads), length, columns.count/taps, length)
 	m.arrange(rows)
 }
 

@@ -64,7 +64,8 @@ func (p *pairs) roundRight(r runs) {
 func roundToPairs(r runs, quads int, split bool) {
 	groups := r.channels / groupChannels
 	whole := simd.RoundGroups{
-		Rows: r.count, Groups: groups, X: r.floats, XStride: r.floatStride, Y: r.quads, YStride: r.quadStride, Split: split,
+		Rows: r.count, Groups: groups, X: r.floats, XStride: r.floatStride,
+		Y: r.quads, YStride: r.quadStride, Split: split,
 	}
 	whole.Run()
 	filled := groups * generic.Pick(split, 2*simd.GroupPairs, simd.GroupPairs)

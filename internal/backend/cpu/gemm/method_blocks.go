@@ -42,7 +42,8 @@ func (b blocks) quads(channels int) (left, right int) {
 func (b blocks) roundLeft(r runs) {
 	whole := r.channels / b.length
 	k := simd.RoundBlocks{
-		Rows: r.count, Blocks: whole, Length: b.length, X: r.floats, XStride: r.floatStride, Y: r.quads, YStride: r.quadStride,
+		Rows: r.count, Blocks: whole, Length: b.length,
+		X: r.floats, XStride: r.floatStride, Y: r.quads, YStride: r.quadStride,
 	}
 	k.Run()
 	if r.channels == whole*b.length {

@@ -23,7 +23,8 @@ var quantizedKernel = Kernel{
 		case e.Format != 0:
 			return true
 		case e.IsPlain():
-			return p.FewRows && filterShapeOf(p.Core, dims).channels%quant.Run == 0 && graph.Size(dims) >= minNarrowWeights
+			isWholeRuns := filterShapeOf(p.Core, dims).channels%quant.Run == 0
+			return p.FewRows && isWholeRuns && graph.Size(dims) >= minNarrowWeights
 		default:
 			return e.DType.Bits() <= 4 && e.Block%quant.Run == 0
 		}

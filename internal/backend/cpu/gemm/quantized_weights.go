@@ -120,7 +120,8 @@ func (s *storedBlocks) put(p *simd.PanelLayout, data []byte, index, first, count
 	for column := range count {
 		stored := s.band[(first+column)*s.rowBytes+index*s.Bytes:]
 		if s.Bits == 8 {
-			p.PutBytes(data, column, float16.Frombits(binary.LittleEndian.Uint16(stored)), (*[quant.Run]byte)(stored[2:]))
+			scale := float16.Frombits(binary.LittleEndian.Uint16(stored))
+			p.PutBytes(data, column, scale, (*[quant.Run]byte)(stored[2:]))
 			continue
 		}
 		s.Unpack(&s.block, stored)

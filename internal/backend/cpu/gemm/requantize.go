@@ -61,7 +61,8 @@ func (o *ByteOutput) Store(results []float32, stride, row, rows, col, cols int) 
 	pitch := ops.Pitch(o.y)
 	k := simd.Narrow{Conversion: simd.Conversion{
 		Format: block.Formats[o.y.DType], Scale: float32(o.output.Scale), Zero: float32(o.output.Zero),
-		Rows: rows, Cols: cols, Floats: results, FloatStride: stride, Codes: o.y.Bytes[row*pitch+col:], CodeStride: pitch,
+		Rows: rows, Cols: cols, Floats: results, FloatStride: stride,
+		Codes: o.y.Bytes[row*pitch+col:], CodeStride: pitch,
 	}}
 	k.Run()
 }

@@ -68,7 +68,8 @@ func (r *rounded) Run(c *ops.Call) {
 	r.whole = Of(r.op, c)
 	r.whole.B = r.weights
 	r.gate = gateOf(r.op, c, r.shares.rows)
-	r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, scratchSize(r.weights.method, r.shares.rows, r.taps, r.weights.Rows))
+	size := scratchSize(r.weights.method, r.shares.rows, r.taps, r.weights.Rows)
+	r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, size)
 	if r.windowed {
 		r.rowStarts = work.NewPerWorker[int32](c.Workspace, r.shares.rows)
 	}

@@ -40,7 +40,8 @@ func vectorPairKernel(needs simd.Features) Kernel {
 	takes := func(p ops.EncodedProduct, f filterShape) bool {
 		return f.channels >= simd.GroupPairs && f.outputs >= simd.GroupPairs && !suitsWinograd(p.Core, f)
 	}
-	return roundedKernel(pairArithmetic, needs, takes, func(ops.EncodedProduct, filterShape) method { return &vectorPairs })
+	methodFor := func(ops.EncodedProduct, filterShape) method { return &vectorPairs }
+	return roundedKernel(pairArithmetic, needs, takes, methodFor)
 }
 
 // splitKernel takes no convolutions: a deep network of them with seeded weights magnifies

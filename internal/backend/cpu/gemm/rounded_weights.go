@@ -104,7 +104,8 @@ func (p *roundedPacker) add(rows []simd.Quad, columns []float32, count, taps, ch
 	}
 	_, quads := m.quads(channels)
 	p.quads = resized(p.quads, count*taps*quads)
-	packColumns(m, rows, runs{count: count * taps, channels: channels, floats: columns, floatStride: channels, quads: p.quads}, taps)
+	all := runs{count: count * taps, channels: channels, floats: columns, floatStride: channels, quads: p.quads}
+	packColumns(m, rows, all, taps)
 }
 
 func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -15,7 +15,8 @@ import (
 func weightOnlyKernel(held tensor.DType, format simd.Format) Kernel {
 	takes := func(p ops.EncodedProduct, dims []int) bool {
 		e := p.Weights
-		return isLinear(p, dims) && e.Block > 0 && max(e.DType.Bits(), 4) == format.Bits() && e.Block%format.RowsPerLine() == 0
+		return isLinear(p, dims) && e.Block > 0 &&
+			max(e.DType.Bits(), 4) == format.Bits() && e.Block%format.RowsPerLine() == 0
 	}
 	newKernel := func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
 		packer := encodedPacker{Setup: s, core: p.Core.(ops.MatMul), format: format}

@@ -123,7 +123,8 @@ func BenchmarkRoundedProducts(b *testing.B) {
 		Rows: m, Blocks: channels / 64, Length: 64, X: x, XStride: channels, Y: blocks.A, YStride: blocks.K,
 	})
 	measure(b, "RoundGroups", m*channels, "values/ns", &RoundGroups{
-		Rows: m, Groups: channels / 32, X: x, XStride: channels, Y: quadsOf(aligned(m * channels)), YStride: channels / 2,
+		Rows: m, Groups: channels / 32, X: x, XStride: channels,
+		Y: quadsOf(aligned(m * channels)), YStride: channels / 2,
 	})
 }
 

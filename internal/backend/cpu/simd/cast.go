@@ -38,7 +38,8 @@ func (k *Cast) Run() {
 	}
 }
 
-// fitsInt32 reports whether nothing is lost by way of that type, which is how the assembly goes between floats and integers.
+// fitsInt32 reports whether nothing is lost by way of that type,
+// which is how the assembly goes between floats and integers.
 func (k *Cast) fitsInt32() bool {
 	if k.Type.IsFloat() && k.To.IsInteger() || k.Type == tensor.Int64 && k.To.IsFloat() {
 		return k.isWithin(&k.A, 1<<31)

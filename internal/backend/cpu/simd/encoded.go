@@ -25,7 +25,8 @@ func (c *Encoded) check() bool {
 	if c.Panels <= 0 || c.K <= 0 {
 		return false
 	}
-	if c.Format != Uint4 && c.Format != Uint8 || c.Block <= 0 || c.K%c.Block != 0 || c.Block%c.Format.RowsPerLine() != 0 {
+	isUnknown := c.Format != Uint4 && c.Format != Uint8
+	if isUnknown || c.Block <= 0 || c.K%c.Block != 0 || c.Block%c.Format.RowsPerLine() != 0 {
 		panic("simd: no Encoded kernel of this shape")
 	}
 	reach(c.Lines, 0, c.Panels*c.PanelBytes())

@@ -222,7 +222,8 @@ func TestRoundRuns(t *testing.T) {
 func TestARunWithANaNOrAnInfinityHasNoFiniteScale(t *testing.T) {
 	eachSet(t, func(t *testing.T) {
 		for at := range quant.Run {
-			k := RoundRuns{Rows: 1, Runs: 1, Group: 32, Factor: 1, X: make([]float32, 32), Y: make([]Quad, RunQuads(32))}
+			k := RoundRuns{Rows: 1, Runs: 1, Group: 32, Factor: 1}
+			k.X, k.Y = make([]float32, 32), make([]Quad, RunQuads(32))
 			k.X[at] = specials[at%3]
 			k.Run()
 			if scale := k.Y[runSteps].float(); scale-scale == 0 {

@@ -217,7 +217,8 @@ func TestRoundGroups(t *testing.T) {
 
 func TestRoundingKeepsNaNAndSplittingKeepsTheLargestFloat(t *testing.T) {
 	eachSet(t, func(t *testing.T) {
-		x := memory.Cast[float32]([]uint32{0x7f800001, 0x7fffffff, 0xffffffff, math.Float32bits(math.MaxFloat32 / 1.001)})
+		large := math.Float32bits(math.MaxFloat32 / 1.001)
+		x := memory.Cast[float32]([]uint32{0x7f800001, 0x7fffffff, 0xffffffff, large})
 		for _, split := range []bool{false, true} {
 			k := RoundPairs{Rows: 1, Cols: 4, First: x, Y: make([]Quad, 4), Rest: make([]Quad, 4), Split: split}
 			k.Run()

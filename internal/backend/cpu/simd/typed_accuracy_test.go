@@ -88,9 +88,11 @@ var typedFormulas = []struct {
 	{ops.Asin, inverse(longSin, math.Asin), 2.5, -4, 0, 0}, {ops.Acos, inverse(longCos, math.Acos), 1.5, -4, 0, 0},
 	{ops.Acos, inverse(longCos, math.Acos), 1.5, -20, -1, 1}, {ops.Atan, inverse(longTan, math.Atan), 2.5, -5, 5, 0},
 	{ops.Sinh, longSinh, 2.5, -8, 6.4, 0}, {ops.Cosh, longCosh, 2, -8, 6.4, 0}, {ops.Tanh, longTanh, 3, -8, 5, 0},
-	{ops.Asinh, inverse(longSinh, math.Asinh), 2.5, -8, 20, 0}, {ops.Acosh, inverse(longCosh, math.Acosh), 2.5, -20, 20, 1},
+	{ops.Asinh, inverse(longSinh, math.Asinh), 2.5, -8, 20, 0},
+	{ops.Acosh, inverse(longCosh, math.Acosh), 2.5, -20, 20, 1},
 	{ops.Atanh, inverse(longTanh, math.Atanh), 2.5, -8, 0, 0},
-	{ops.Sigmoid, longSigmoid, 3, -4, 6, 0}, {ops.Silu, func(x long) long { return times(x, longSigmoid(x)) }, 3, -4, 6, 0},
+	{ops.Sigmoid, longSigmoid, 3, -4, 6, 0},
+	{ops.Silu, func(x long) long { return times(x, longSigmoid(x)) }, 3, -4, 6, 0},
 	{ops.Softplus, func(x long) long { return inverse(longExpm1, math.Log1p)(longExp(x)) }, 2.5, -4, 5, 0},
 }
 

@@ -64,8 +64,14 @@ func listTruths(indices []int64, truths []byte) (count int) {
 		room, index := (*[8]int64)(indices[count:]), int64(first)
 		// Each byte of before counts the truths before that one.
 		before := some << 8 * 0x0101010101010101
-		room[0], room[before>>8&7], room[before>>16&7], room[before>>24&7] = index, index+1, index+2, index+3
-		room[before>>32&7], room[before>>40&7], room[before>>48&7], room[before>>56&7] = index+4, index+5, index+6, index+7
+		room[0] = index
+		room[before>>8&7] = index + 1
+		room[before>>16&7] = index + 2
+		room[before>>24&7] = index + 3
+		room[before>>32&7] = index + 4
+		room[before>>40&7] = index + 5
+		room[before>>48&7] = index + 6
+		room[before>>56&7] = index + 7
 		count += int(before>>56 + some>>56)
 	}
 	for i := first; i < len(truths); i++ {

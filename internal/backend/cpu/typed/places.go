@@ -36,7 +36,8 @@ func (p *places) setFor(op graph.Op, c *ops.Call) {
 		p.count, p.run, p.length, p.stride = outer*len(p.indices), inner, length, inner
 		p.repeats, p.ids = true, op.IDs
 		p.others.Rank = 2
-		p.others.Loops[0], p.others.Loops[1] = ops.Stride{Size: outer, From: length * inner}, ops.Stride{Size: len(p.indices)}
+		p.others.Loops[0] = ops.Stride{Size: outer, From: length * inner}
+		p.others.Loops[1] = ops.Stride{Size: len(p.indices)}
 	case ops.GatherElements:
 		p.setForElements(c, op.Axis)
 	case ops.ScatterElements:

@@ -21,7 +21,8 @@ func Scatter(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 		dtype = tensor.Uint16
 	}
 	return runners[graph.Op]{
-		newScatter[float32], newScatter[float64], newScatter[int8], newScatter[int16], newScatter[int32], newScatter[int64],
+		newScatter[float32], newScatter[float64],
+		newScatter[int8], newScatter[int16], newScatter[int32], newScatter[int64],
 		newScatter[uint8], newScatter[uint16], newScatter[uint32], newScatter[uint64],
 	}.kernel("scatter", n.Op, dtype)
 }

@@ -15,7 +15,8 @@ import (
 func Sort(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	return runners[ops.Sort]{
 		float32: newSort[float32, float32], float64: newSort[float64, float64],
-		int8: newSort[int8, int32], int16: newSort[int16, int32], int32: newSort[int32, int32], int64: newSort[int64, int64],
+		int8: newSort[int8, int32], int16: newSort[int16, int32],
+		int32: newSort[int32, int32], int64: newSort[int64, int64],
 		uint8: newSort[uint8, int32], uint16: newSort[uint16, int32], uint32: newSort[uint32, int64],
 	}.kernel("sort", n.Op.(ops.Sort), n.In[0].DType)
 }

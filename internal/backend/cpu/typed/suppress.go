@@ -75,7 +75,10 @@ func (r *suppress) keep(c *ops.Call, corners [][4]float32, ranked []int64, kept 
 			break
 		}
 		given := corners[index]
-		box := simd.Box{min(given[0], given[2]), min(given[1], given[3]), max(given[0], given[2]), max(given[1], given[3])}
+		box := simd.Box{
+			min(given[0], given[2]), min(given[1], given[3]),
+			max(given[0], given[2]), max(given[1], given[3]),
+		}
 		box[4] = (box[2] - box[0]) * (box[3] - box[1])
 		if box.Overlaps(kept, count, r.most, r.limit) {
 			continue

@@ -72,7 +72,9 @@ func functions() []function {
 		{"ThresholdedRelu", floatElements, long, func(t typed, x Values) Values {
 			return t.Choose(t.IsLess(t.alpha(), x), x, t.Const(0))
 		}},
-		{"Softsign", floatElements, long, func(t typed, x Values) Values { return t.Div(x, t.Add(t.Abs(x), t.Const(1))) }},
+		{"Softsign", floatElements, long, func(t typed, x Values) Values {
+			return t.Div(x, t.Add(t.Abs(x), t.Const(1)))
+		}},
 
 		{"Exp", doubles, long, typed.exp},
 		{"Log", doubles, longest, typed.log},
@@ -103,7 +105,8 @@ func functions() []function {
 func mapVariants(instructionSet) (variants []variant) {
 	for _, f := range functions() {
 		for _, e := range f.elements {
-			variants = append(variants, variant{"Map", "map" + f.name + e.name, e.key("ops." + f.name), func(b *builder) {
+			name := "map" + f.name + e.name
+			variants = append(variants, variant{"Map", name, e.key("ops." + f.name), func(b *builder) {
 				b.eachSpan(f.bundle, e, []element{e}, func(w blockWalk, in []*block, y *block) {
 					x, _ := w.Load(in[0])
 					w.Store(y, f.formula(b.Of(e), x))

@@ -100,7 +100,9 @@ func (l *innerLoop[S]) vectorStep(step int) {
 // matrixSteps takes two steps, whose rows of B are interleaved.
 func (l *innerLoop[S]) matrixSteps(step int) {
 	rowOf := func(i int) Addr { return At(l.a[min(i, len(l.a)-1)], l.k).Plus(step) }
-	pairs := bundleOf[Quads](len(l.sums)/2, func(i int) vector { return l.matrices.loadHalves(rowOf(2*i), rowOf(2*i+1)) })
+	pairs := bundleOf[Quads](len(l.sums)/2, func(i int) vector {
+		return l.matrices.loadHalves(rowOf(2*i), rowOf(2*i+1))
+	})
 	rows := l.panel.Next()
 	for v := range l.columns.vectors {
 		for half := range 2 {

@@ -18,7 +18,9 @@ func quantVariants(set instructionSet) (variants []variant) {
 		}
 		if f.bits < 8 {
 			add("Widening", "widenCodes", when, func(b *builder) { widenCodes(b, f) })
-			add("QuantGemm", "widenedGemm", when+" && k.Widened", func(b *builder) { quantGemm(b, f, true, set.tileRows) })
+			add("QuantGemm", "widenedGemm", when+" && k.Widened", func(b *builder) {
+				quantGemm(b, f, true, set.tileRows)
+			})
 		}
 		for rows := 1; rows <= set.tileRows; rows *= 2 {
 			add("QuantGemm", fmt.Sprint("quantGemm", rows), fmt.Sprint(when, " && k.TileRows == ", rows),
@@ -27,7 +29,8 @@ func quantVariants(set instructionSet) (variants []variant) {
 	}
 	for _, group := range []int{16, 32} {
 		body := func(b *builder) { roundRuns(b, group) }
-		variants = append(variants, variant{"RoundRuns", fmt.Sprint("roundRuns", group), fmt.Sprint("k.Group == ", group), body})
+		name := fmt.Sprint("roundRuns", group)
+		variants = append(variants, variant{"RoundRuns", name, fmt.Sprint("k.Group == ", group), body})
 	}
 	return variants
 }

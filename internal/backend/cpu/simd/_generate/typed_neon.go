@@ -34,7 +34,9 @@ var (
 		isAtMost: {onFloats("cmge", 0x4ea03c00), onFloats("cmhs", 0x6ea03c00)},
 		isEqual:  {onFloats("cmeq", 0x6ea08c00), onFloats("cmeq", 0x6ea08c00)},
 	}
-	spreads = map[int]opcode{1: {0x4e010400, "dup vD.16b, vN.b[0]"}, 4: spreadLane, 8: {0x4e080400, "dup vD.2d, vN.d[0]"}}
+	spreads = map[int]opcode{
+		1: {0x4e010400, "dup vD.16b, vN.b[0]"}, 4: spreadLane, 8: {0x4e080400, "dup vD.2d, vN.d[0]"},
+	}
 
 	lowWords     = onFloats("uzp1", 0x4e801800)
 	addWordPairs = opcode{0x6ea02800, "uaddlp vD.2d, vN.4s"}

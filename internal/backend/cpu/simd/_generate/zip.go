@@ -101,7 +101,8 @@ func castVariants() (variants []variant) {
 		for _, to := range []element{float32s, float64s, int32s, int64s, int8s, booleans} {
 			if isCopy := from == to || from.bytes == 1 && to == int8s; !isCopy {
 				body := func(b *builder) { cast(b, from, to) }
-				variants = append(variants, variant{"Cast", "cast" + from.name + to.name, from.key("tensor." + to.name), body})
+				name := "cast" + from.name + to.name
+				variants = append(variants, variant{"Cast", name, from.key("tensor." + to.name), body})
 			}
 		}
 	}

@@ -212,10 +212,14 @@ func TestASearchEndsWithItsContextOrItsModel(t *testing.T) {
 }
 
 func TestT5sEncoderEmbeds(t *testing.T) {
-	dir := decodertest.RandomT5(t, decodertest.Settings{"architectures": []string{"T5EncoderModel"}})
-	embedder := sure(NewEmbedder(t.Context(), dir))
-	defer embedder.Close()
-	if vectors := sure(embedder.Embed(t.Context(), []string{"a cat", "tax"})); len(vectors[1]) != 128 {
-		t.Errorf("got vectors of %d numbers", len(vectors[1]))
+	embed := func(class string) []float32 {
+		dir := decodertest.RandomT5(t, decodertest.Settings{"architectures": []string{class}})
+		embedder := sure(NewEmbedder(t.Context(), dir))
+		defer embedder.Close()
+		return sure(embedder.Embed(t.Context(), []string{"a cat", "tax"}))[1]
+	}
+	alone, ofWhole := embed("T5EncoderModel"), embed("T5ForConditionalGeneration")
+	if len(alone) != 128 || !slices.Equal(alone, ofWhole) {
+		t.Errorf("the encoder gives %v, and the whole model %v", alone, ofWhole)
 	}
 }

@@ -64,7 +64,7 @@ func buildBart(s settings, h head, build graphBuilder) *format.Model {
 	if !s.has("id2label") && !s.has("num_labels") {
 		h.labels = bartLabels
 	}
-	return buildWholeTexts(build, func(m module, b layers.WholeTexts) {
+	return buildForWholeTexts(build, func(m module, b layers.WholeTexts) {
 		// The decoder reads the encoder's own text, one token behind.
 		states := c.decode(m, m.Shifted(b, c.Start), layers.Encoded{Texts: b, States: c.encode(m, b)})
 		if h.class != sequenceClassifier {

@@ -15,6 +15,8 @@ const tokenScorer = "token scorer"
 // usedFor returns the head that a task takes from a model. Only a language model has a choice.
 func (h head) usedFor(use format.Use, a architecture) head {
 	switch {
+	case use.States && slices.Contains(a.heads, onlyEncoder): // as sentence-transformers loads a T5
+		return head{class: onlyEncoder}
 	case !a.generates || h.class != a.heads[0] || !slices.Contains(a.heads, noHead):
 		return h
 	case use.States:

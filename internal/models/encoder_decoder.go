@@ -25,14 +25,6 @@ type encoderDecoder interface {
 // IsEncoderDecoder reports whether a model_type is that of one.
 func IsEncoderDecoder(modelType string) bool { return architectures[modelType].hasTwoHalves }
 
-// requireBothHalves refuses a class of encoder-decoder that lacks the decoder or its head.
-func (s settings) requireBothHalves() {
-	a := architectures[s.modelType()]
-	if a.hasTwoHalves && !slices.Contains([]string{conditionalGenerator, oldGenerator}, s.head(a.heads).class) {
-		s.refusef("the class %.60q does not generate text: want one that ends in %s", s.class(), conditionalGenerator)
-	}
-}
-
 // buildEncoderDecoder gives the model as transformers runs it, with the two graphs that generate as its variants.
 func buildEncoderDecoder(c encoderDecoder, graph graphBuilder) *format.Model {
 	model := graph(func(m module) { m.Output("logits", c.logits(m, decodePadded(m, c))) })
@@ -60,14 +52,6 @@ func decodePadded(m module, c encoderDecoder) value {
 	texts := layers.NewPadded(m)
 	source := layers.Encoded{Texts: texts, States: c.encode(m, texts)}
 	return c.decode(m, layers.NewPaddedTargets(m), source)
-}
-
-// buildWholeTexts gives the padded and the packed graph of a model that takes one text at a time, as an encoder does.
-func buildWholeTexts(graph graphBuilder, forward func(module, layers.WholeTexts)) *format.Model {
-	model := graph(func(m module) { forward(m, layers.NewPadded(m)) })
-	packed := graph(func(m module) { forward(m, layers.NewPacked(m)) })
-	model.Variants = map[string]*format.Model{format.Packed: packed}
-	return model
 }
 
 // logSumExp gives what to take from each row of logits to make them log-probabilities, as beam search needs.

@@ -41,7 +41,6 @@ func CheckDecoder(config []byte) (err error) {
 			errors.ErrUnsupported, modelType, strings.Join(decoders, ", "))
 	}
 	s := parseSettings(config)
-	s.requireBothHalves()
 	model := build(s, format.Use{}, func(string) layers.Weights { return imagined{} })
 	if model.Variants[format.Decoder] == nil && model.Variants[format.BeamDecoder] == nil {
 		s.refusef("this %.60s embeds or scores texts, and does not generate them", cmp.Or(s.class(), "model"))

@@ -49,7 +49,7 @@ type encoder interface {
 func addEncoder[E encoder](modelType, base string, configure func(settings) E) {
 	build := func(s settings, h head, graph graphBuilder) *format.Model {
 		e := configure(s)
-		model := buildWholeTexts(graph, func(m module, b layers.WholeTexts) { e.forward(m, b, h) })
+		model := buildForWholeTexts(graph, func(m module, b layers.WholeTexts) { e.forward(m, b, h) })
 		offerMaskedLMs(model, e, s, h, graph)
 		return model
 	}

@@ -74,7 +74,7 @@ func readT5(s settings) t5 {
 func buildT5(s settings, h head, graph graphBuilder) *format.Model {
 	c := readT5(s)
 	if h.class == onlyEncoder {
-		return buildWholeTexts(graph, func(m module, b layers.WholeTexts) {
+		return buildForWholeTexts(graph, func(m module, b layers.WholeTexts) {
 			m.Output("last_hidden_state", c.encode(m, b))
 		})
 	}

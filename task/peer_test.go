@@ -3,22 +3,36 @@ package task
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/tensor"
 )
 
 const sentenceTransformers = `
 import json, sys
 from sentence_transformers import SentenceTransformer
-model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-json.dump(model.encode(json.load(sys.stdin.buffer)).tolist(), sys.stdout)
+model = SentenceTransformer(sys.argv[1], device="cpu")
+json.dump(model.encode(json.load(sys.stdin.buffer), batch_size=1).tolist(), sys.stdout)
 `
 
+var moreEmbedders = flag.Bool("more-embedders", false, "also compare all-mpnet-base-v2 and ModernBERT-base, of 1 GB")
+
 func TestDefaultMatchesSentenceTransformers(t *testing.T) {
+	compareWithSentenceTransformers(t, "", "sentence-transformers/all-MiniLM-L6-v2")
+	if *moreEmbedders {
+		for _, repository := range []string{"sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base"} {
+			compareWithSentenceTransformers(t, "hf:"+repository, repository)
+		}
+	}
+}
+
+func compareWithSentenceTransformers(t *testing.T, model, repository string) {
 	python := testenv.Python(t)
 	testenv.Network(t)
 	texts := []string{
@@ -28,7 +42,7 @@ func TestDefaultMatchesSentenceTransformers(t *testing.T) {
 		strings.Repeat("The quick brown fox jumps over the lazy dog. ", 20) + strings.Repeat("Then it rains. ", 200),
 	}
 	input, _ := json.Marshal(texts)
-	peer := exec.CommandContext(t.Context(), python, "-c", sentenceTransformers)
+	peer := exec.CommandContext(t.Context(), python, "-c", sentenceTransformers, repository)
 	var complaints bytes.Buffer
 	peer.Stdin = bytes.NewReader(input)
 	peer.Stderr = &complaints
@@ -41,14 +55,12 @@ func TestDefaultMatchesSentenceTransformers(t *testing.T) {
 	if err := json.Unmarshal(output, &want); err != nil {
 		t.Fatal(err)
 	}
-	got, err := open(t, "").Embed(t.Context(), texts)
+	got, err := open(t, model).Embed(t.Context(), texts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, text := range texts {
-		// The largest element of a vector is over 0.1, so this is within 1e-4 of it.
-		if !within(got[i], want[i], 1e-5) {
-			t.Errorf("%.30q: got %v..., want %v...", text, got[i][:4], want[i][:4])
-		}
+		what := fmt.Sprintf("%s on %.30q", repository, text)
+		testenv.Near(t, what, tensor.Of(got[i], len(got[i])), tensor.Of(want[i], len(want[i])), 1e-4)
 	}
 }

@@ -256,7 +256,7 @@ func (g *ggufSpec) templates() (single, pair template, err error) {
 	if err := cmp.Or(startErr, endErr); err != nil {
 		return nil, nil, err
 	}
-	if g.Model == "bert" {
+	if g.Model == "bert" || g.Architecture == "modern-bert" && start != nil && end != nil {
 		both := bertTemplates(start[0].id, end[0].id)
 		return both[0], both[1], nil
 	}

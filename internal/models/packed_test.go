@@ -21,7 +21,9 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var encoderTypes = []string{"bert", "distilbert", "roberta", "camembert", "electra", "mpnet", "modernbert", "nomic_bert"}
+var encoderTypes = []string{
+	"bert", "distilbert", "roberta", "camembert", "electra", "mpnet", "modernbert", "nomic_bert",
+}
 
 const encoderSizes = `"vocab_size": 9, "hidden_size": 12, "intermediate_size": 7, "hidden_dim": 7,
 	"num_hidden_layers": 2, "num_attention_heads": 3, "max_position_embeddings": 80, "embedding_size": 5,

@@ -149,9 +149,9 @@ func (r *dense) Do(worker, part int) {
 			p.Run(rows, skipped, generic.RoundUp(seen, simd.Lanes()))
 		}
 		r.weigh(scores, pitch, head, row, rows, skipped, seen)
-		p := gemm.Product{A: scores[skipped:], AStride: pitch, B: values, C: r.y.at(r.batch, head, row), CStride: r.y.stride}
+		p := gemm.Product{A: scores[skipped:], AStride: pitch, B: values, Scratch: scratch}
+		p.C, p.CStride = r.y.at(r.batch, head, row), r.y.stride
 		p.B.Data, p.B.Rows = values.Data[skipped*values.RowStride:], seen-skipped
-		p.Scratch = scratch
 		p.Run(rows, 0, r.width)
 	}
 }

@@ -118,7 +118,8 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 		return err
 	}
 	isFloat := port.DType.IsFloat() && graph.IsReal(port.DType)
-	if !isFloat || port.Name == "logits" || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
+	isHead := slices.Contains([]string{"logits", "start_logits", "end_logits"}, port.Name)
+	if !isFloat || isHead || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
 		return fmt.Errorf("it is not a text encoder: want an output such as last_hidden_state, got %v", port)
 	}
 	if shape.At(-1) > maxWidth {

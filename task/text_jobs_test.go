@@ -138,3 +138,10 @@ func TestTextJobsRefuseOtherModels(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelThatAnswersIsNoEmbedder(t *testing.T) {
+	_, err := NewEmbedder(t.Context(), tiny.Pointer().Folder(t, nil))
+	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "start_logits") {
+		t.Errorf("got %v", err)
+	}
+}

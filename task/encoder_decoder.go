@@ -49,14 +49,14 @@ func (c *generationConfig) applyToEncoderDecoder(s *Sampling, given Overrides) {
 }
 
 // adjustForEncoderDecoder changes a list of the settings that are not applied.
-func (c *generationConfig) adjustForEncoderDecoder(unapplied map[string]any, samples bool) {
+func (c *generationConfig) adjustForEncoderDecoder(unapplied map[string]any, s Sampling, given Overrides) {
 	delete(unapplied, "min_length")
 	delete(unapplied, "forced_bos_token_id")
 	delete(unapplied, "forced_eos_token_id")
-	if samplesBeams := c.Samples && samples; !samplesBeams {
+	if samplesBeams := c.Samples && s.Temperature > 0 && given.Beams == nil; !samplesBeams {
 		delete(unapplied, "num_beams")
 	}
-	if c.Beams > 1 {
+	if s.Beams > 1 {
 		unapplied["num_beam_groups"] = 1.0
 		unapplied["renormalize_logits"] = false
 	}

@@ -191,6 +191,23 @@ func TestEncoderDecodersRefuseGenerationSettings(t *testing.T) {
 	}
 }
 
+func TestGivenBeamsTakeThePlaceOfTheModels(t *testing.T) {
+	sampling := func(settings decodertest.Settings, given Overrides) error {
+		_, err := openGenerator(t, decodertest.RandomT5(t, settings)).Sampling(given)
+		return err
+	}
+	if err := sampling(decodertest.Settings{"num_beams": 2, "do_sample": true}, Overrides{Beams: new(1)}); err != nil {
+		t.Errorf("one beam in place of sampled ones gives %v", err)
+	}
+	err := sampling(decodertest.Settings{"renormalize_logits": true}, Overrides{Beams: new(2)})
+	if !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a setting that would change the search gives %v", err)
+	}
+	if err := sampling(nil, Overrides{Beams: new(2), TopK: new(5)}); !errors.Is(err, skiff.ErrBadInput) {
+		t.Errorf("beams with a top-k give %v", err)
+	}
+}
+
 func TestASearchEndsWithItsContextOrItsModel(t *testing.T) {
 	g := openGenerator(t, decodertest.RandomT5(t, nil))
 	ctx, cancel := context.WithCancel(t.Context())

@@ -77,10 +77,13 @@ func (g *Generator) Sampling(given Overrides) (Sampling, error) {
 	if c.hasEncoder {
 		c.applyToEncoderDecoder(&s, given)
 	}
+	if err := (Sampling{Beams: first(given.Beams), Temperature: s.Temperature}).validateBeams(); err != nil {
+		return s, engine.BadInput(err)
+	}
 	if err := s.Validate(); err != nil {
 		return s, fmt.Errorf("%s sets %w", c.file, err)
 	}
-	return s, c.checkSupported(s.Temperature > 0)
+	return s, c.checkSupported(s, given)
 }
 
 // usualTopK is transformers' where nothing states one.
@@ -194,13 +197,13 @@ var (
 	}
 )
 
-func (c *generationConfig) checkSupported(samples bool) error {
+func (c *generationConfig) checkSupported(s Sampling, given Overrides) error {
 	unapplied := maps.Clone(unappliedSettings)
-	if samples {
+	if s.Temperature > 0 {
 		maps.Copy(unapplied, unappliedInSampling)
 	}
 	if c.hasEncoder {
-		c.adjustForEncoderDecoder(unapplied, samples)
+		c.adjustForEncoderDecoder(unapplied, s, given)
 	}
 	for _, name := range slices.Sorted(maps.Keys(unapplied)) {
 		value := c.all[name]

@@ -105,6 +105,12 @@ func (e *Embedder) Prompts() map[string]string { return e.prompting.all() }
 // [Embedder.CountTokens] of an empty text says how many of them those take.
 func (e *Embedder) MaxTokens() int { return e.recipe.limitFor(e.prompting) }
 
+// CountTokens returns how many tokens the model would read of a text, without running it.
+func (e *Embedder) CountTokens(text string) (int, error) {
+	encoding, err := e.encode(text)
+	return len(encoding.IDs), err
+}
+
 // Dim returns the length of each vector.
 func (e *Embedder) Dim() int { return e.recipe.kept }
 

@@ -144,6 +144,15 @@ func (e *SparseEmbedder) Dim() int { return e.route().width }
 // MaxTokens returns the most that the model reads of a text, counting the prompt and the special tokens.
 func (e *SparseEmbedder) MaxTokens() int { return e.route().limitFor(e.prompting) }
 
+// CountTokens returns how many tokens the model would read of a text, without running it.
+func (e *SparseEmbedder) CountTokens(text string) (int, error) {
+	encoding, err := e.encode(text)
+	return len(encoding.IDs), err
+}
+
+// Prompts returns the model's prompts by name.
+func (e *SparseEmbedder) Prompts() map[string]string { return e.prompting.all() }
+
 // Tokenizer returns the model's tokenizer, whose [tokenizer.Tokenizer.Token] says what an index stands for.
 func (e *SparseEmbedder) Tokenizer() *tokenizer.Tokenizer { return e.route().tokenizer }
 

@@ -45,6 +45,9 @@ func TestASparseQueryMatchesByItsTokens(t *testing.T) {
 	must(t, err)
 	documents, err := e.EmbedDocuments(t.Context(), []string{"b", "b c"})
 	must(t, err)
+	if prompt := e.Prompts()["query"]; prompt != "c " {
+		t.Errorf("the prompt of a query is %q", prompt)
+	}
 	want := math.Log(4) * math.Log(4)
 	if query.Dot(documents[0]) != 0 || math.Abs(query.Dot(documents[1])-want) > 1e-6 {
 		t.Errorf("got %v and %v", query, documents)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -46,7 +47,7 @@ func NewZeroShotClassifier(ctx context.Context, model string, options ...Option)
 	c := &ZeroShotClassifier{s, s.classNamed("entail"), s.classNamed("contradict")}
 	if c.entailment < 0 || s.encoder.width < 2 {
 		err := fmt.Errorf("%s cannot judge new labels: want entailment and another among its own, got %.200s",
-			model, fmt.Sprint(s.Names))
+			model, fmt.Sprintf("%q", slices.Sorted(maps.Values(s.Names))))
 		return nil, errors.Join(err, c.Close())
 	}
 	if c.contradiction < 0 {

@@ -82,6 +82,47 @@ func TestAGeneratorLoadsFromAnFS(t *testing.T) {
 	}
 }
 
+func TestAnEncoderDecoderLoadsFromAnFS(t *testing.T) {
+	dir, sampling := decodertest.RandomT5(t, nil), Sampling{MaxTokens: 4, Beams: 2}
+	want := record(openGenerator(t, dir).Generate(t.Context(), "Hello", sampling))
+	got := record(openGenerator(t, "in/model", inMemory(t, dir)).Generate(t.Context(), "Hello", sampling))
+	if got.err != nil || !slices.Equal(got.ids, want.ids) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestTextJobsLoadFromAnFS(t *testing.T) {
+	ctx := t.Context()
+	finder := sure(NewEntityFinder(ctx, "in/model", inMemory(t, tiny.Tagger().Folder(t, nil))))
+	defer finder.Close()
+	if got := sure(finder.Find(ctx, []string{"so good"}))[0]; len(got) != 1 || got[0].Text != "good" {
+		t.Errorf("the entities are %v", got)
+	}
+	answerer := sure(NewAnswerer(ctx, "in/model", inMemory(t, tiny.Pointer().Folder(t, nil))))
+	defer answerer.Close()
+	if got := sure(answerer.Answer(ctx, "a", "so good bad")); got.Text != "good bad" {
+		t.Errorf("the answer is %v", got)
+	}
+	reasoner := inMemory(t, tiny.Reasoner().Folder(t, nil))
+	must(t, sure(NewZeroShotClassifier(ctx, "in/model", reasoner)).Close())
+	must(t, sure(NewPairClassifier(ctx, "in/model", reasoner)).Close())
+}
+
+func TestModulesLoadFromAnFS(t *testing.T) {
+	ctx := t.Context()
+	dir := embedtest.Folder(t, projecting(denseSizes+`, "activation_function": "torch.nn.ReLU"}`))
+	projected := sure(NewEmbedder(ctx, "in/model", inMemory(t, dir)))
+	defer projected.Close()
+	if got := sure(projected.EmbedQuery(ctx, "a")); !slices.Equal(got, []float32{0, 7}) {
+		t.Errorf("with a Dense module, got %v", got)
+	}
+	sparse := sure(NewSparseEmbedder(ctx, "in/model", inMemory(t, embedtest.SparseFolder(t, nil))))
+	defer sparse.Close()
+	if got := sure(sparse.EmbedQuery(ctx, "a")); !slices.Equal(got.Indices, []int32{3, 5}) {
+		t.Errorf("the sparse vector is %v", got)
+	}
+}
+
 func TestOCRLoadsFromAnFS(t *testing.T) {
 	option := inMemory(t, ocrtest.Folder(t, files{"keys.txt": "x\ny\nz\n"}))
 	models := OCRModels{Detector: "in/model/det.onnx", Recognizer: "in/model/bare", Characters: "in/model/keys.txt"}

@@ -222,8 +222,8 @@ func (s *scheduler) pass() bool {
 
 func (s *scheduler) run(feeds []feed) error {
 	ctx := s.lifetime
-	if shared := s.cache.account.Pool(); shared != nil {
-		account := shared.Open()
+	if pages := s.cache.account; pages != nil {
+		account := pages.OpenPart()
 		defer account.Close()
 		ctx = memory.WithAccount(ctx, account)
 	}

@@ -109,11 +109,14 @@ func TestATextIsTheSameAmongAnyOthers(t *testing.T) {
 		"gpt2":     load(decodertest.RandomGPT2(t, nil), onCPU()),
 		"low":      load(decodertest.Random(t, decodertest.Settings{"hidden_size": 128}), low),
 	} {
-		t.Run(name, func(t *testing.T) { checkCrowd(t, d) })
+		t.Run(name, func(t *testing.T) { checkCrowd(t, d, crowdPages) })
 	}
 }
 
-func checkCrowd(t *testing.T, d *Decoder) {
+const crowdPages = 14
+
+// checkCrowd shares a budget that would allow some pages.
+func checkCrowd(t *testing.T, d *Decoder, pages int) {
 	const clients, turns = 6, 4
 	random := rand.New(rand.NewPCG(1, 2))
 	var prompts [][]int64
@@ -126,7 +129,7 @@ func checkCrowd(t *testing.T, d *Decoder) {
 		prompts = append(prompts, prompt)
 		wants = append(wants, alone(t, d, prompt, 1+random.IntN(90)))
 	}
-	ctx, shared := withPages(t, d, 14)
+	ctx, shared := withPages(t, d, pages)
 	var group sync.WaitGroup
 	for client := range clients {
 		random, conversation := rand.New(rand.NewPCG(3, uint64(client))), d.NewConversation()
@@ -291,6 +294,18 @@ func TestATextEndsWhereMemoryDoes(t *testing.T) {
 	ctx, _ := withPages(t, d, 12)
 	if steps := must(collect(ctx, d, request(someTokens(700), 500))); 700+len(steps) != 12*ops.PageLength+1 {
 		t.Errorf("it has %d tokens", 700+len(steps))
+	}
+}
+
+// Nobody else holds any memory, so there is nothing to wait for.
+func TestATextFailsIfItsOwnPagesLeaveNoRoomForAPass(t *testing.T) {
+	d := load(decodertest.RandomLFM2(t), onCPU()) // whose pages are small beside a pass
+	ctx, _ := withPages(t, d, 14)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	steps, err := collect(ctx, d, request(someTokens(5), 800))
+	if err != nil && !errors.Is(err, memory.ErrTooLarge) {
+		t.Errorf("after %d tokens: %v", len(steps), err)
 	}
 }
 

@@ -46,10 +46,16 @@ func (p *Pool) Held() int {
 type Account struct {
 	pool *Pool
 	held int // under the pool's lock
+	// whole, if set, is the account of the job that this one is a part of.
+	whole *Account
 }
 
 // Open returns an empty account.
 func (p *Pool) Open() *Account { return &Account{pool: p} }
+
+// OpenPart returns an empty account for a part of the same job. Waiting would not free what
+// the job itself holds, so that counts towards the part's [ErrTooLarge].
+func (a *Account) OpenPart() *Account { return &Account{pool: a.pool, whole: a} }
 
 // Pool returns the account's, or nil.
 func (a *Account) Pool() *Pool {
@@ -78,9 +84,13 @@ func (a *Account) take(n int) (evicted []*Spare, collect bool, err error) {
 	p := a.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n > p.size-a.held {
+	own := a.held
+	if a.whole != nil {
+		own += a.whole.held
+	}
+	if n > p.size-own {
 		return nil, false, fmt.Errorf("%w: it needs %s, over the memory limit of %s",
-			ErrTooLarge, Format(a.held+n), Format(p.size))
+			ErrTooLarge, Format(own+n), Format(p.size))
 	}
 	if n > p.size-p.held {
 		return nil, false, ErrBusy

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testing/decodertest"
 )
@@ -28,6 +29,16 @@ func TestHybridsGiveTheSameTextsAloneAndTogether(t *testing.T) {
 				t.Errorf("%s: text %d differs", dir, i)
 			}
 		}
+	}
+}
+
+// Texts lose their pages and their states, passes fail for want of memory, and snapshots give way.
+func TestAHybridsTextIsTheSameInACrowd(t *testing.T) {
+	for _, dir := range []string{decodertest.RandomLFM2(t), decodertest.RandomQwen35(t), decodertest.RandomMixture(t)} {
+		d := load(dir, onCPU())
+		// Their pages are small beside a pass, which needs more of the shared budget than so few would leave it.
+		d.scheduler.cache.config.Budget = memory.Budget(crowdPages * d.scheduler.cache.pageBytes)
+		checkCrowd(t, d, 3*crowdPages)
 	}
 }
 

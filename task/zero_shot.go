@@ -77,21 +77,34 @@ func (c *ZeroShotClassifier) Classify(
 		return nil, err
 	}
 	apart := options.MultiLabel || len(labels) == 1
-	ranked := make([][]Label, 0, len(texts))
-	// Each text is held once for each label, so only a few go at a time.
-	const pairsAtOnce = 256
-	for some := range slices.Chunk(texts, max(pairsAtOnce/len(labels), 1)) {
-		passages, err := c.scorer.readPassages(ctx, len(some)*len(labels), func(i int) (*passage, error) {
-			return c.prepare(some[i/len(labels)], hypotheses[i%len(labels)])
+	textOf := func(pair int) string { return texts[pair/len(labels)] }
+	var evidence []float32
+	for pairs := len(texts) * len(labels); len(evidence) < pairs; {
+		first := len(evidence)
+		passages, err := c.scorer.readPassages(ctx, pairsAtOnce(first, pairs, textOf), func(i int) (*passage, error) {
+			return c.prepare(textOf(first+i), hypotheses[(first+i)%len(labels)])
 		})
 		if err != nil {
 			return nil, err
 		}
-		for ofText := range slices.Chunk(passages, len(labels)) {
-			ranked = append(ranked, c.rank(labels, ofText, apart))
+		for _, p := range passages {
+			evidence = append(evidence, c.evidence(p, apart))
 		}
 	}
+	ranked := make([][]Label, 0, len(texts))
+	for ofText := range slices.Chunk(evidence, len(labels)) {
+		ranked = append(ranked, rankLabels(labels, ofText, apart))
+	}
 	return ranked, nil
+}
+
+// pairsAtOnce returns how many go together, from one on. A text's tokens are held once for each label, so they are few.
+func pairsAtOnce(first, end int, textOf func(pair int) string) (count int) {
+	const mostPairs, enoughBytes = 256, 1 << 20
+	for bytes := 0; first+count < end && count < mostPairs && bytes < enoughBytes; count++ {
+		bytes += len(textOf(first + count))
+	}
+	return count
 }
 
 func (o ZeroShotOptions) hypotheses(labels []string) ([]string, error) {
@@ -125,15 +138,18 @@ func (c *ZeroShotClassifier) prepare(text, hypothesis string) (*passage, error) 
 	return p, err
 }
 
-// rank takes one text's passage for each label. Apart, a label vies with its contradiction and not with the others.
-func (c *ZeroShotClassifier) rank(labels []string, passages []*passage, apart bool) []Label {
-	evidence := func(w window) float32 {
+// evidence returns that of the window which most entails a label. Apart, the
+// label vies with its contradiction and not with the others.
+func (c *ZeroShotClassifier) evidence(p *passage, apart bool) float32 {
+	return slices.Max(generic.Map(p.windows, func(w window) float32 {
 		if apart {
 			return w.outputs[c.entailment] - w.outputs[c.contradiction]
 		}
 		return w.outputs[c.entailment]
-	}
-	logits := generic.Map(passages, func(p *passage) float32 { return slices.Max(generic.Map(p.windows, evidence)) })
+	}))
+}
+
+func rankLabels(labels []string, logits []float32, apart bool) []Label {
 	scores := softmax(logits)
 	ranked := make([]Label, len(labels))
 	for i, name := range labels {

@@ -1149,43 +1149,27 @@ func (k *butterflies) vector() bool {
 	switch fourierFamily.set {
 	case avx2:
 		switch k.key() {
-		case int(2)<<8 | int(tensor.Float32):
-			butterflies2Float32AVX2(k)
-		case int(3)<<8 | int(tensor.Float32):
-			butterflies3Float32AVX2(k)
-		case int(4)<<8 | int(tensor.Float32):
-			butterflies4Float32AVX2(k)
-		case int(5)<<8 | int(tensor.Float32):
-			butterflies5Float32AVX2(k)
-		case int(2)<<8 | int(tensor.Float64):
-			butterflies2Float64AVX2(k)
-		case int(3)<<8 | int(tensor.Float64):
-			butterflies3Float64AVX2(k)
-		case int(4)<<8 | int(tensor.Float64):
-			butterflies4Float64AVX2(k)
-		case int(5)<<8 | int(tensor.Float64):
-			butterflies5Float64AVX2(k)
+		case 2:
+			butterflies2AVX2(k)
+		case 3:
+			butterflies3AVX2(k)
+		case 4:
+			butterflies4AVX2(k)
+		case 5:
+			butterflies5AVX2(k)
 		default:
 			return false
 		}
 	case avx512:
 		switch k.key() {
-		case int(2)<<8 | int(tensor.Float32):
-			butterflies2Float32AVX512(k)
-		case int(3)<<8 | int(tensor.Float32):
-			butterflies3Float32AVX512(k)
-		case int(4)<<8 | int(tensor.Float32):
-			butterflies4Float32AVX512(k)
-		case int(5)<<8 | int(tensor.Float32):
-			butterflies5Float32AVX512(k)
-		case int(2)<<8 | int(tensor.Float64):
-			butterflies2Float64AVX512(k)
-		case int(3)<<8 | int(tensor.Float64):
-			butterflies3Float64AVX512(k)
-		case int(4)<<8 | int(tensor.Float64):
-			butterflies4Float64AVX512(k)
-		case int(5)<<8 | int(tensor.Float64):
-			butterflies5Float64AVX512(k)
+		case 2:
+			butterflies2AVX512(k)
+		case 3:
+			butterflies3AVX512(k)
+		case 4:
+			butterflies4AVX512(k)
+		case 5:
+			butterflies5AVX512(k)
 		default:
 			return false
 		}
@@ -4391,52 +4375,28 @@ func reduceMaxAVX512(k *Reduce)
 func reduceMinAVX512(k *Reduce)
 
 //go:noescape
-func butterflies2Float32AVX2(k *butterflies)
+func butterflies2AVX2(k *butterflies)
 
 //go:noescape
-func butterflies3Float32AVX2(k *butterflies)
+func butterflies3AVX2(k *butterflies)
 
 //go:noescape
-func butterflies4Float32AVX2(k *butterflies)
+func butterflies4AVX2(k *butterflies)
 
 //go:noescape
-func butterflies5Float32AVX2(k *butterflies)
+func butterflies5AVX2(k *butterflies)
 
 //go:noescape
-func butterflies2Float64AVX2(k *butterflies)
+func butterflies2AVX512(k *butterflies)
 
 //go:noescape
-func butterflies3Float64AVX2(k *butterflies)
+func butterflies3AVX512(k *butterflies)
 
 //go:noescape
-func butterflies4Float64AVX2(k *butterflies)
+func butterflies4AVX512(k *butterflies)
 
 //go:noescape
-func butterflies5Float64AVX2(k *butterflies)
-
-//go:noescape
-func butterflies2Float32AVX512(k *butterflies)
-
-//go:noescape
-func butterflies3Float32AVX512(k *butterflies)
-
-//go:noescape
-func butterflies4Float32AVX512(k *butterflies)
-
-//go:noescape
-func butterflies5Float32AVX512(k *butterflies)
-
-//go:noescape
-func butterflies2Float64AVX512(k *butterflies)
-
-//go:noescape
-func butterflies3Float64AVX512(k *butterflies)
-
-//go:noescape
-func butterflies4Float64AVX512(k *butterflies)
-
-//go:noescape
-func butterflies5Float64AVX512(k *butterflies)
+func butterflies5AVX512(k *butterflies)
 
 //go:noescape
 func gemm16AVX2(k *Gemm)

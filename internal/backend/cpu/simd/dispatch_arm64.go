@@ -764,22 +764,14 @@ func (k *butterflies) vector() bool {
 	switch fourierFamily.set {
 	case neon:
 		switch k.key() {
-		case int(2)<<8 | int(tensor.Float32):
-			butterflies2Float32NEON(k)
-		case int(3)<<8 | int(tensor.Float32):
-			butterflies3Float32NEON(k)
-		case int(4)<<8 | int(tensor.Float32):
-			butterflies4Float32NEON(k)
-		case int(5)<<8 | int(tensor.Float32):
-			butterflies5Float32NEON(k)
-		case int(2)<<8 | int(tensor.Float64):
-			butterflies2Float64NEON(k)
-		case int(3)<<8 | int(tensor.Float64):
-			butterflies3Float64NEON(k)
-		case int(4)<<8 | int(tensor.Float64):
-			butterflies4Float64NEON(k)
-		case int(5)<<8 | int(tensor.Float64):
-			butterflies5Float64NEON(k)
+		case 2:
+			butterflies2NEON(k)
+		case 3:
+			butterflies3NEON(k)
+		case 4:
+			butterflies4NEON(k)
+		case 5:
+			butterflies5NEON(k)
 		default:
 			return false
 		}
@@ -2681,28 +2673,16 @@ func reduceMaxNEON(k *Reduce)
 func reduceMinNEON(k *Reduce)
 
 //go:noescape
-func butterflies2Float32NEON(k *butterflies)
+func butterflies2NEON(k *butterflies)
 
 //go:noescape
-func butterflies3Float32NEON(k *butterflies)
+func butterflies3NEON(k *butterflies)
 
 //go:noescape
-func butterflies4Float32NEON(k *butterflies)
+func butterflies4NEON(k *butterflies)
 
 //go:noescape
-func butterflies5Float32NEON(k *butterflies)
-
-//go:noescape
-func butterflies2Float64NEON(k *butterflies)
-
-//go:noescape
-func butterflies3Float64NEON(k *butterflies)
-
-//go:noescape
-func butterflies4Float64NEON(k *butterflies)
-
-//go:noescape
-func butterflies5Float64NEON(k *butterflies)
+func butterflies5NEON(k *butterflies)
 
 //go:noescape
 func gemm16NEON(k *Gemm)

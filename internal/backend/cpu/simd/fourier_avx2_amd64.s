@@ -13,851 +13,43 @@ DATA constants<>+32(SB)/8, $0x0000000000000000
 DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0x8000000080000000
-DATA constants<>+72(SB)/8, $0x8000000080000000
-DATA constants<>+80(SB)/8, $0x8000000080000000
-DATA constants<>+88(SB)/8, $0x8000000080000000
-DATA constants<>+96(SB)/8, $0xbf000000bf000000
-DATA constants<>+104(SB)/8, $0xbf000000bf000000
-DATA constants<>+112(SB)/8, $0xbf000000bf000000
-DATA constants<>+120(SB)/8, $0xbf000000bf000000
-DATA constants<>+128(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+136(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+144(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+152(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+160(SB)/8, $0x3f7378713f737871
-DATA constants<>+168(SB)/8, $0x3f7378713f737871
-DATA constants<>+176(SB)/8, $0x3f7378713f737871
-DATA constants<>+184(SB)/8, $0x3f7378713f737871
-DATA constants<>+192(SB)/8, $0x3f1679183f167918
-DATA constants<>+200(SB)/8, $0x3f1679183f167918
-DATA constants<>+208(SB)/8, $0x3f1679183f167918
-DATA constants<>+216(SB)/8, $0x3f1679183f167918
-DATA constants<>+224(SB)/8, $0xbf737871bf737871
-DATA constants<>+232(SB)/8, $0xbf737871bf737871
-DATA constants<>+240(SB)/8, $0xbf737871bf737871
-DATA constants<>+248(SB)/8, $0xbf737871bf737871
-DATA constants<>+256(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+264(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+272(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+280(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+288(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+296(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+304(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+312(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+320(SB)/8, $0x8000000000000000
-DATA constants<>+328(SB)/8, $0x8000000000000000
-DATA constants<>+336(SB)/8, $0x8000000000000000
-DATA constants<>+344(SB)/8, $0x8000000000000000
-DATA constants<>+352(SB)/8, $0xbfe0000000000000
-DATA constants<>+360(SB)/8, $0xbfe0000000000000
-DATA constants<>+368(SB)/8, $0xbfe0000000000000
-DATA constants<>+376(SB)/8, $0xbfe0000000000000
-DATA constants<>+384(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+392(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+400(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+408(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+416(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+424(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+432(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+440(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+448(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+456(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+464(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+472(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+480(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+488(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+496(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+504(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+512(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+520(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+528(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+536(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+544(SB)/8, $0xbfe9e3779b97f4a8
-DATA constants<>+552(SB)/8, $0xbfe9e3779b97f4a8
-DATA constants<>+560(SB)/8, $0xbfe9e3779b97f4a8
-DATA constants<>+568(SB)/8, $0xbfe9e3779b97f4a8
-GLOBL constants<>(SB), RODATA|NOPTR, $576
+DATA constants<>+64(SB)/8, $0x8000000000000000
+DATA constants<>+72(SB)/8, $0x8000000000000000
+DATA constants<>+80(SB)/8, $0x8000000000000000
+DATA constants<>+88(SB)/8, $0x8000000000000000
+DATA constants<>+96(SB)/8, $0xbfe0000000000000
+DATA constants<>+104(SB)/8, $0xbfe0000000000000
+DATA constants<>+112(SB)/8, $0xbfe0000000000000
+DATA constants<>+120(SB)/8, $0xbfe0000000000000
+DATA constants<>+128(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+136(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+144(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+152(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+160(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+168(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+176(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+184(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+192(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+200(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+208(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+216(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+224(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+232(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+240(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+248(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+256(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+264(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+272(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+280(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+288(SB)/8, $0xbfe9e3779b97f4a8
+DATA constants<>+296(SB)/8, $0xbfe9e3779b97f4a8
+DATA constants<>+304(SB)/8, $0xbfe9e3779b97f4a8
+DATA constants<>+312(SB)/8, $0xbfe9e3779b97f4a8
+GLOBL constants<>(SB), RODATA|NOPTR, $320
 
-// func butterflies2Float32AVX2(k *struct{})
+// func butterflies2AVX2(k *struct{})
 // Requires: AVX, AVX2, FMA3
-TEXT ·butterflies2Float32AVX2(SB), $32-8
-	MOVQ    k+0(FP), AX
-	MOVQ    butterflies_X+0(AX), CX
-	MOVQ    butterflies_Y+0(AX), DX
-	MOVQ    butterflies_Twiddles+0(AX), BX
-	MOVQ    butterflies_Length+0(AX), SI
-	MOVQ    $+4, DI
-	IMULQ   DI, SI
-	SHRQ    $0x02, SI
-	MOVQ    butterflies_Plane+0(AX), DI
-	MOVQ    $+4, R8
-	IMULQ   R8, DI
-	SHRQ    $0x02, DI
-	MOVQ    SI, R8
-	IMULQ   butterflies_Transforms+0(AX), R8
-	MOVQ    SI, R9
-	ANDQ    $-8, R9
-	MOVQ    SI, R10
-	ANDQ    $+7, R10
-	NEGQ    R10
-	LEAQ    constants<>+0(SB), R11
-	VMOVUPS 32(R11)(R10*4), Y0
-	VMOVUPS Y0, (SP)
-	MOVQ    butterflies_Transforms+0(AX), AX
-	CMPQ    AX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Y0
-	VMOVUPS      (R11)(DI*4), Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Y5, Y0, Y2
-	VADDPS       Y4, Y1, Y3
-	VSUBPS       Y5, Y0, Y0
-	VSUBPS       Y4, Y1, Y1
-	VMOVUPS      Y2, (R11)
-	VMOVUPS      Y3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y0, (R11)
-	VMOVUPS      Y1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+8, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+7, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   (R11), Y0, Y0
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   (R11)(DI*4), Y1, Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Y5, Y0, Y2
-	VADDPS       Y4, Y1, Y3
-	VSUBPS       Y5, Y0, Y0
-	VSUBPS       Y4, Y1, Y1
-	VMOVUPS      (SP), Y4
-	VMASKMOVPS   Y2, Y4, (R10)
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   Y3, Y2, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   Y0, Y2, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y1, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+2, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  8(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies3Float32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
-TEXT ·butterflies3Float32AVX2(SB), $32-8
-	MOVQ    k+0(FP), AX
-	MOVQ    butterflies_X+0(AX), CX
-	MOVQ    butterflies_Y+0(AX), DX
-	MOVQ    butterflies_Twiddles+0(AX), BX
-	MOVQ    butterflies_Length+0(AX), SI
-	MOVQ    $+4, DI
-	IMULQ   DI, SI
-	SHRQ    $0x02, SI
-	MOVQ    butterflies_Plane+0(AX), DI
-	MOVQ    $+4, R8
-	IMULQ   R8, DI
-	SHRQ    $0x02, DI
-	MOVQ    SI, R8
-	IMULQ   butterflies_Transforms+0(AX), R8
-	MOVQ    SI, R9
-	ANDQ    $-8, R9
-	MOVQ    SI, R10
-	ANDQ    $+7, R10
-	NEGQ    R10
-	LEAQ    constants<>+0(SB), R11
-	VMOVUPS 32(R11)(R10*4), Y0
-	VMOVUPS Y0, (SP)
-	MOVQ    butterflies_Transforms+0(AX), AX
-	CMPQ    AX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Y0
-	VMOVUPS      (R11)(DI*4), Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Y7, Y5, Y2
-	VADDPS       Y6, Y4, Y3
-	VSUBPS       Y7, Y5, Y5
-	VSUBPS       Y6, Y4, Y4
-	VMOVUPS      Y0, Y6
-	VMOVUPS      Y1, Y7
-	VFMADD231PS  constants<>+96(SB), Y2, Y6
-	VFMADD231PS  constants<>+96(SB), Y3, Y7
-	VMULPS       constants<>+128(SB), Y5, Y5
-	VMULPS       constants<>+128(SB), Y4, Y4
-	VADDPS       Y4, Y6, Y8
-	VADDPS       Y5, Y7, Y9
-	VSUBPS       Y4, Y6, Y4
-	VSUBPS       Y5, Y7, Y5
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VMOVUPS      Y0, (R11)
-	VMOVUPS      Y1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y8, (R11)
-	VMOVUPS      Y5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y4, (R11)
-	VMOVUPS      Y9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+8, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+7, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   (R11), Y0, Y0
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   (R11)(DI*4), Y1, Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Y7, Y5, Y2
-	VADDPS       Y6, Y4, Y3
-	VSUBPS       Y7, Y5, Y5
-	VSUBPS       Y6, Y4, Y4
-	VMOVUPS      Y0, Y6
-	VMOVUPS      Y1, Y7
-	VFMADD231PS  constants<>+96(SB), Y2, Y6
-	VFMADD231PS  constants<>+96(SB), Y3, Y7
-	VMULPS       constants<>+128(SB), Y5, Y5
-	VMULPS       constants<>+128(SB), Y4, Y4
-	VADDPS       Y4, Y6, Y8
-	VADDPS       Y5, Y7, Y9
-	VSUBPS       Y4, Y6, Y4
-	VSUBPS       Y5, Y7, Y5
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   Y0, Y2, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y1, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y8, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y5, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y4, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y9, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+3, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  16(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies4Float32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
-TEXT ·butterflies4Float32AVX2(SB), $32-8
-	MOVQ    k+0(FP), AX
-	MOVQ    butterflies_X+0(AX), CX
-	MOVQ    butterflies_Y+0(AX), DX
-	MOVQ    butterflies_Twiddles+0(AX), BX
-	MOVQ    butterflies_Length+0(AX), SI
-	MOVQ    $+4, DI
-	IMULQ   DI, SI
-	SHRQ    $0x02, SI
-	MOVQ    butterflies_Plane+0(AX), DI
-	MOVQ    $+4, R8
-	IMULQ   R8, DI
-	SHRQ    $0x02, DI
-	MOVQ    SI, R8
-	IMULQ   butterflies_Transforms+0(AX), R8
-	MOVQ    SI, R9
-	ANDQ    $-8, R9
-	MOVQ    SI, R10
-	ANDQ    $+7, R10
-	NEGQ    R10
-	LEAQ    constants<>+0(SB), R11
-	VMOVUPS 32(R11)(R10*4), Y0
-	VMOVUPS Y0, (SP)
-	MOVQ    butterflies_Transforms+0(AX), AX
-	CMPQ    AX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Y0
-	VMOVUPS      (R11)(DI*4), Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Y8
-	VMULPS       Y8, Y3, Y9
-	VMULPS       Y8, Y2, Y8
-	VPBROADCASTD 16(BX), Y10
-	VXORPS       constants<>+64(SB), Y9, Y9
-	VFMADD231PS  Y10, Y2, Y9
-	VFMADD231PS  Y10, Y3, Y8
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Y7, Y0, Y2
-	VADDPS       Y6, Y1, Y3
-	VSUBPS       Y7, Y0, Y0
-	VSUBPS       Y6, Y1, Y1
-	VADDPS       Y9, Y5, Y6
-	VADDPS       Y8, Y4, Y7
-	VSUBPS       Y9, Y5, Y5
-	VSUBPS       Y8, Y4, Y4
-	VADDPS       Y4, Y0, Y8
-	VADDPS       Y5, Y1, Y9
-	VSUBPS       Y4, Y0, Y0
-	VSUBPS       Y5, Y1, Y1
-	VADDPS       Y6, Y2, Y4
-	VADDPS       Y7, Y3, Y5
-	VSUBPS       Y6, Y2, Y2
-	VSUBPS       Y7, Y3, Y3
-	VMOVUPS      Y4, (R11)
-	VMOVUPS      Y5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y8, (R11)
-	VMOVUPS      Y1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y2, (R11)
-	VMOVUPS      Y3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y0, (R11)
-	VMOVUPS      Y9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+8, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+7, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   (R11), Y0, Y0
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   (R11)(DI*4), Y1, Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Y8
-	VMULPS       Y8, Y3, Y9
-	VMULPS       Y8, Y2, Y8
-	VPBROADCASTD 16(BX), Y10
-	VXORPS       constants<>+64(SB), Y9, Y9
-	VFMADD231PS  Y10, Y2, Y9
-	VFMADD231PS  Y10, Y3, Y8
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Y7, Y0, Y2
-	VADDPS       Y6, Y1, Y3
-	VSUBPS       Y7, Y0, Y0
-	VSUBPS       Y6, Y1, Y1
-	VADDPS       Y9, Y5, Y6
-	VADDPS       Y8, Y4, Y7
-	VSUBPS       Y9, Y5, Y5
-	VSUBPS       Y8, Y4, Y4
-	VADDPS       Y4, Y0, Y8
-	VADDPS       Y5, Y1, Y9
-	VSUBPS       Y4, Y0, Y0
-	VSUBPS       Y5, Y1, Y1
-	VADDPS       Y6, Y2, Y4
-	VADDPS       Y7, Y3, Y5
-	VSUBPS       Y6, Y2, Y2
-	VSUBPS       Y7, Y3, Y3
-	VMOVUPS      (SP), Y6
-	VMASKMOVPS   Y4, Y6, (R10)
-	VMOVUPS      (SP), Y4
-	VMASKMOVPS   Y5, Y4, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y4
-	VMASKMOVPS   Y8, Y4, (R10)
-	VMOVUPS      (SP), Y4
-	VMASKMOVPS   Y1, Y4, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   Y2, Y1, (R10)
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   Y3, Y1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   Y0, Y1, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y9, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+4, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  24(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies5Float32AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
-TEXT ·butterflies5Float32AVX2(SB), $32-8
-	MOVQ    k+0(FP), AX
-	MOVQ    butterflies_X+0(AX), CX
-	MOVQ    butterflies_Y+0(AX), DX
-	MOVQ    butterflies_Twiddles+0(AX), BX
-	MOVQ    butterflies_Length+0(AX), SI
-	MOVQ    $+4, DI
-	IMULQ   DI, SI
-	SHRQ    $0x02, SI
-	MOVQ    butterflies_Plane+0(AX), DI
-	MOVQ    $+4, R8
-	IMULQ   R8, DI
-	SHRQ    $0x02, DI
-	MOVQ    SI, R8
-	IMULQ   butterflies_Transforms+0(AX), R8
-	MOVQ    SI, R9
-	ANDQ    $-8, R9
-	MOVQ    SI, R10
-	ANDQ    $+7, R10
-	NEGQ    R10
-	LEAQ    constants<>+0(SB), R11
-	VMOVUPS 32(R11)(R10*4), Y0
-	VMOVUPS Y0, (SP)
-	MOVQ    butterflies_Transforms+0(AX), AX
-	CMPQ    AX, $+0
-	JLE     skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Y0
-	VMOVUPS      (R11)(DI*4), Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Y8
-	VMULPS       Y8, Y3, Y9
-	VMULPS       Y8, Y2, Y8
-	VPBROADCASTD 16(BX), Y10
-	VXORPS       constants<>+64(SB), Y9, Y9
-	VFMADD231PS  Y10, Y2, Y9
-	VFMADD231PS  Y10, Y3, Y8
-	VMOVUPS      (R11), Y2
-	VMOVUPS      (R11)(DI*4), Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 28(BX), Y10
-	VMULPS       Y10, Y3, Y11
-	VMULPS       Y10, Y2, Y10
-	VPBROADCASTD 24(BX), Y12
-	VXORPS       constants<>+64(SB), Y11, Y11
-	VFMADD231PS  Y12, Y2, Y11
-	VFMADD231PS  Y12, Y3, Y10
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Y11, Y5, Y2
-	VADDPS       Y10, Y4, Y3
-	VSUBPS       Y11, Y5, Y5
-	VSUBPS       Y10, Y4, Y4
-	VADDPS       Y9, Y7, Y10
-	VADDPS       Y8, Y6, Y11
-	VSUBPS       Y9, Y7, Y7
-	VSUBPS       Y8, Y6, Y6
-	VMULPS       constants<>+192(SB), Y7, Y8
-	VMULPS       constants<>+192(SB), Y6, Y9
-	VFMADD231PS  constants<>+160(SB), Y5, Y8
-	VFMADD231PS  constants<>+160(SB), Y4, Y9
-	VMULPS       constants<>+224(SB), Y7, Y7
-	VMULPS       constants<>+224(SB), Y6, Y6
-	VFMADD231PS  constants<>+192(SB), Y5, Y7
-	VFMADD231PS  constants<>+192(SB), Y4, Y6
-	VMOVUPS      Y0, Y4
-	VMOVUPS      Y1, Y5
-	VFMADD231PS  constants<>+288(SB), Y10, Y4
-	VFMADD231PS  constants<>+288(SB), Y11, Y5
-	VFMADD231PS  constants<>+256(SB), Y2, Y4
-	VFMADD231PS  constants<>+256(SB), Y3, Y5
-	VMOVUPS      Y0, Y12
-	VMOVUPS      Y1, Y13
-	VFMADD231PS  constants<>+256(SB), Y10, Y12
-	VFMADD231PS  constants<>+256(SB), Y11, Y13
-	VFMADD231PS  constants<>+288(SB), Y2, Y12
-	VFMADD231PS  constants<>+288(SB), Y3, Y13
-	VADDPS       Y10, Y2, Y2
-	VADDPS       Y11, Y3, Y3
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y9, Y4, Y2
-	VADDPS       Y8, Y5, Y3
-	VSUBPS       Y9, Y4, Y4
-	VSUBPS       Y8, Y5, Y5
-	VADDPS       Y6, Y12, Y8
-	VADDPS       Y7, Y13, Y9
-	VSUBPS       Y6, Y12, Y6
-	VSUBPS       Y7, Y13, Y7
-	VMOVUPS      Y0, (R11)
-	VMOVUPS      Y1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y2, (R11)
-	VMOVUPS      Y5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y8, (R11)
-	VMOVUPS      Y7, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y6, (R11)
-	VMOVUPS      Y9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Y4, (R11)
-	VMOVUPS      Y3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+8, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+7, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   (R11), Y0, Y0
-	VMOVUPS      (SP), Y1
-	VMASKMOVPS   (R11)(DI*4), Y1, Y1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Y4
-	VMULPS       Y4, Y3, Y5
-	VMULPS       Y4, Y2, Y4
-	VPBROADCASTD (BX), Y6
-	VXORPS       constants<>+64(SB), Y5, Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VFMADD231PS  Y6, Y3, Y4
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Y6
-	VMULPS       Y6, Y3, Y7
-	VMULPS       Y6, Y2, Y6
-	VPBROADCASTD 8(BX), Y8
-	VXORPS       constants<>+64(SB), Y7, Y7
-	VFMADD231PS  Y8, Y2, Y7
-	VFMADD231PS  Y8, Y3, Y6
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Y8
-	VMULPS       Y8, Y3, Y9
-	VMULPS       Y8, Y2, Y8
-	VPBROADCASTD 16(BX), Y10
-	VXORPS       constants<>+64(SB), Y9, Y9
-	VFMADD231PS  Y10, Y2, Y9
-	VFMADD231PS  Y10, Y3, Y8
-	VMOVUPS      (SP), Y2
-	VMASKMOVPS   (R11), Y2, Y2
-	VMOVUPS      (SP), Y3
-	VMASKMOVPS   (R11)(DI*4), Y3, Y3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 28(BX), Y10
-	VMULPS       Y10, Y3, Y11
-	VMULPS       Y10, Y2, Y10
-	VPBROADCASTD 24(BX), Y12
-	VXORPS       constants<>+64(SB), Y11, Y11
-	VFMADD231PS  Y12, Y2, Y11
-	VFMADD231PS  Y12, Y3, Y10
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Y11, Y5, Y2
-	VADDPS       Y10, Y4, Y3
-	VSUBPS       Y11, Y5, Y5
-	VSUBPS       Y10, Y4, Y4
-	VADDPS       Y9, Y7, Y10
-	VADDPS       Y8, Y6, Y11
-	VSUBPS       Y9, Y7, Y7
-	VSUBPS       Y8, Y6, Y6
-	VMULPS       constants<>+192(SB), Y7, Y8
-	VMULPS       constants<>+192(SB), Y6, Y9
-	VFMADD231PS  constants<>+160(SB), Y5, Y8
-	VFMADD231PS  constants<>+160(SB), Y4, Y9
-	VMULPS       constants<>+224(SB), Y7, Y7
-	VMULPS       constants<>+224(SB), Y6, Y6
-	VFMADD231PS  constants<>+192(SB), Y5, Y7
-	VFMADD231PS  constants<>+192(SB), Y4, Y6
-	VMOVUPS      Y0, Y4
-	VMOVUPS      Y1, Y5
-	VFMADD231PS  constants<>+288(SB), Y10, Y4
-	VFMADD231PS  constants<>+288(SB), Y11, Y5
-	VFMADD231PS  constants<>+256(SB), Y2, Y4
-	VFMADD231PS  constants<>+256(SB), Y3, Y5
-	VMOVUPS      Y0, Y12
-	VMOVUPS      Y1, Y13
-	VFMADD231PS  constants<>+256(SB), Y10, Y12
-	VFMADD231PS  constants<>+256(SB), Y11, Y13
-	VFMADD231PS  constants<>+288(SB), Y2, Y12
-	VFMADD231PS  constants<>+288(SB), Y3, Y13
-	VADDPS       Y10, Y2, Y2
-	VADDPS       Y11, Y3, Y3
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y9, Y4, Y2
-	VADDPS       Y8, Y5, Y3
-	VSUBPS       Y9, Y4, Y4
-	VSUBPS       Y8, Y5, Y5
-	VADDPS       Y6, Y12, Y8
-	VADDPS       Y7, Y13, Y9
-	VSUBPS       Y6, Y12, Y6
-	VSUBPS       Y7, Y13, Y7
-	VMOVUPS      (SP), Y10
-	VMASKMOVPS   Y0, Y10, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y1, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y2, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y5, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y8, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y7, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y6, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y9, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y4, Y0, (R10)
-	VMOVUPS      (SP), Y0
-	VMASKMOVPS   Y3, Y0, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+5, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  32(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies2Float64AVX2(k *struct{})
-// Requires: AVX, AVX2, FMA3
-TEXT ·butterflies2Float64AVX2(SB), $32-8
+TEXT ·butterflies2AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    butterflies_X+0(AX), CX
 	MOVQ    butterflies_Y+0(AX), DX
@@ -901,7 +93,7 @@ loop4:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	LEAQ         (DX)(R10*4), R11
@@ -939,7 +131,7 @@ skip3:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	LEAQ         (DX)(R10*4), R10
@@ -974,9 +166,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies3Float64AVX2(k *struct{})
+// func butterflies3AVX2(k *struct{})
 // Requires: AVX, AVX2, FMA3
-TEXT ·butterflies3Float64AVX2(SB), $32-8
+TEXT ·butterflies3AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    butterflies_X+0(AX), CX
 	MOVQ    butterflies_Y+0(AX), DX
@@ -1020,7 +212,7 @@ loop4:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (R11), Y2
@@ -1030,7 +222,7 @@ loop4:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	LEAQ         (DX)(R10*4), R11
@@ -1040,10 +232,10 @@ loop4:
 	VSUBPD       Y6, Y4, Y4
 	VMOVUPS      Y0, Y6
 	VMOVUPS      Y1, Y7
-	VFMADD231PD  constants<>+352(SB), Y2, Y6
-	VFMADD231PD  constants<>+352(SB), Y3, Y7
-	VMULPD       constants<>+384(SB), Y5, Y5
-	VMULPD       constants<>+384(SB), Y4, Y4
+	VFMADD231PD  constants<>+96(SB), Y2, Y6
+	VFMADD231PD  constants<>+96(SB), Y3, Y7
+	VMULPD       constants<>+128(SB), Y5, Y5
+	VMULPD       constants<>+128(SB), Y4, Y4
 	VADDPD       Y4, Y6, Y8
 	VADDPD       Y5, Y7, Y9
 	VSUBPD       Y4, Y6, Y4
@@ -1083,7 +275,7 @@ skip3:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (SP), Y2
@@ -1095,7 +287,7 @@ skip3:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	LEAQ         (DX)(R10*4), R10
@@ -1105,10 +297,10 @@ skip3:
 	VSUBPD       Y6, Y4, Y4
 	VMOVUPS      Y0, Y6
 	VMOVUPS      Y1, Y7
-	VFMADD231PD  constants<>+352(SB), Y2, Y6
-	VFMADD231PD  constants<>+352(SB), Y3, Y7
-	VMULPD       constants<>+384(SB), Y5, Y5
-	VMULPD       constants<>+384(SB), Y4, Y4
+	VFMADD231PD  constants<>+96(SB), Y2, Y6
+	VFMADD231PD  constants<>+96(SB), Y3, Y7
+	VMULPD       constants<>+128(SB), Y5, Y5
+	VMULPD       constants<>+128(SB), Y4, Y4
 	VADDPD       Y4, Y6, Y8
 	VADDPD       Y5, Y7, Y9
 	VSUBPD       Y4, Y6, Y4
@@ -1147,9 +339,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies4Float64AVX2(k *struct{})
+// func butterflies4AVX2(k *struct{})
 // Requires: AVX, AVX2, FMA3
-TEXT ·butterflies4Float64AVX2(SB), $32-8
+TEXT ·butterflies4AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    butterflies_X+0(AX), CX
 	MOVQ    butterflies_Y+0(AX), DX
@@ -1193,7 +385,7 @@ loop4:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (R11), Y2
@@ -1203,7 +395,7 @@ loop4:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	VMOVUPS      (R11), Y2
@@ -1213,7 +405,7 @@ loop4:
 	VMULPD       Y8, Y3, Y9
 	VMULPD       Y8, Y2, Y8
 	VPBROADCASTQ 32(BX), Y10
-	VXORPS       constants<>+320(SB), Y9, Y9
+	VXORPS       constants<>+64(SB), Y9, Y9
 	VFMADD231PD  Y10, Y2, Y9
 	VFMADD231PD  Y10, Y3, Y8
 	LEAQ         (DX)(R10*4), R11
@@ -1269,7 +461,7 @@ skip3:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (SP), Y2
@@ -1281,7 +473,7 @@ skip3:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	VMOVUPS      (SP), Y2
@@ -1293,7 +485,7 @@ skip3:
 	VMULPD       Y8, Y3, Y9
 	VMULPD       Y8, Y2, Y8
 	VPBROADCASTQ 32(BX), Y10
-	VXORPS       constants<>+320(SB), Y9, Y9
+	VXORPS       constants<>+64(SB), Y9, Y9
 	VFMADD231PD  Y10, Y2, Y9
 	VFMADD231PD  Y10, Y3, Y8
 	LEAQ         (DX)(R10*4), R10
@@ -1350,9 +542,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies5Float64AVX2(k *struct{})
+// func butterflies5AVX2(k *struct{})
 // Requires: AVX, AVX2, FMA3
-TEXT ·butterflies5Float64AVX2(SB), $32-8
+TEXT ·butterflies5AVX2(SB), $32-8
 	MOVQ    k+0(FP), AX
 	MOVQ    butterflies_X+0(AX), CX
 	MOVQ    butterflies_Y+0(AX), DX
@@ -1396,7 +588,7 @@ loop4:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (R11), Y2
@@ -1406,7 +598,7 @@ loop4:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	VMOVUPS      (R11), Y2
@@ -1416,7 +608,7 @@ loop4:
 	VMULPD       Y8, Y3, Y9
 	VMULPD       Y8, Y2, Y8
 	VPBROADCASTQ 32(BX), Y10
-	VXORPS       constants<>+320(SB), Y9, Y9
+	VXORPS       constants<>+64(SB), Y9, Y9
 	VFMADD231PD  Y10, Y2, Y9
 	VFMADD231PD  Y10, Y3, Y8
 	VMOVUPS      (R11), Y2
@@ -1426,7 +618,7 @@ loop4:
 	VMULPD       Y10, Y3, Y11
 	VMULPD       Y10, Y2, Y10
 	VPBROADCASTQ 48(BX), Y12
-	VXORPS       constants<>+320(SB), Y11, Y11
+	VXORPS       constants<>+64(SB), Y11, Y11
 	VFMADD231PD  Y12, Y2, Y11
 	VFMADD231PD  Y12, Y3, Y10
 	LEAQ         (DX)(R10*4), R11
@@ -1438,26 +630,26 @@ loop4:
 	VADDPD       Y8, Y6, Y11
 	VSUBPD       Y9, Y7, Y7
 	VSUBPD       Y8, Y6, Y6
-	VMULPD       constants<>+448(SB), Y7, Y8
-	VMULPD       constants<>+448(SB), Y6, Y9
-	VFMADD231PD  constants<>+416(SB), Y5, Y8
-	VFMADD231PD  constants<>+416(SB), Y4, Y9
-	VMULPD       constants<>+480(SB), Y7, Y7
-	VMULPD       constants<>+480(SB), Y6, Y6
-	VFMADD231PD  constants<>+448(SB), Y5, Y7
-	VFMADD231PD  constants<>+448(SB), Y4, Y6
+	VMULPD       constants<>+192(SB), Y7, Y8
+	VMULPD       constants<>+192(SB), Y6, Y9
+	VFMADD231PD  constants<>+160(SB), Y5, Y8
+	VFMADD231PD  constants<>+160(SB), Y4, Y9
+	VMULPD       constants<>+224(SB), Y7, Y7
+	VMULPD       constants<>+224(SB), Y6, Y6
+	VFMADD231PD  constants<>+192(SB), Y5, Y7
+	VFMADD231PD  constants<>+192(SB), Y4, Y6
 	VMOVUPS      Y0, Y4
 	VMOVUPS      Y1, Y5
-	VFMADD231PD  constants<>+544(SB), Y10, Y4
-	VFMADD231PD  constants<>+544(SB), Y11, Y5
-	VFMADD231PD  constants<>+512(SB), Y2, Y4
-	VFMADD231PD  constants<>+512(SB), Y3, Y5
+	VFMADD231PD  constants<>+288(SB), Y10, Y4
+	VFMADD231PD  constants<>+288(SB), Y11, Y5
+	VFMADD231PD  constants<>+256(SB), Y2, Y4
+	VFMADD231PD  constants<>+256(SB), Y3, Y5
 	VMOVUPS      Y0, Y12
 	VMOVUPS      Y1, Y13
-	VFMADD231PD  constants<>+512(SB), Y10, Y12
-	VFMADD231PD  constants<>+512(SB), Y11, Y13
-	VFMADD231PD  constants<>+544(SB), Y2, Y12
-	VFMADD231PD  constants<>+544(SB), Y3, Y13
+	VFMADD231PD  constants<>+256(SB), Y10, Y12
+	VFMADD231PD  constants<>+256(SB), Y11, Y13
+	VFMADD231PD  constants<>+288(SB), Y2, Y12
+	VFMADD231PD  constants<>+288(SB), Y3, Y13
 	VADDPD       Y10, Y2, Y2
 	VADDPD       Y11, Y3, Y3
 	VADDPD       Y2, Y0, Y0
@@ -1509,7 +701,7 @@ skip3:
 	VMULPD       Y4, Y3, Y5
 	VMULPD       Y4, Y2, Y4
 	VPBROADCASTQ (BX), Y6
-	VXORPS       constants<>+320(SB), Y5, Y5
+	VXORPS       constants<>+64(SB), Y5, Y5
 	VFMADD231PD  Y6, Y2, Y5
 	VFMADD231PD  Y6, Y3, Y4
 	VMOVUPS      (SP), Y2
@@ -1521,7 +713,7 @@ skip3:
 	VMULPD       Y6, Y3, Y7
 	VMULPD       Y6, Y2, Y6
 	VPBROADCASTQ 16(BX), Y8
-	VXORPS       constants<>+320(SB), Y7, Y7
+	VXORPS       constants<>+64(SB), Y7, Y7
 	VFMADD231PD  Y8, Y2, Y7
 	VFMADD231PD  Y8, Y3, Y6
 	VMOVUPS      (SP), Y2
@@ -1533,7 +725,7 @@ skip3:
 	VMULPD       Y8, Y3, Y9
 	VMULPD       Y8, Y2, Y8
 	VPBROADCASTQ 32(BX), Y10
-	VXORPS       constants<>+320(SB), Y9, Y9
+	VXORPS       constants<>+64(SB), Y9, Y9
 	VFMADD231PD  Y10, Y2, Y9
 	VFMADD231PD  Y10, Y3, Y8
 	VMOVUPS      (SP), Y2
@@ -1545,7 +737,7 @@ skip3:
 	VMULPD       Y10, Y3, Y11
 	VMULPD       Y10, Y2, Y10
 	VPBROADCASTQ 48(BX), Y12
-	VXORPS       constants<>+320(SB), Y11, Y11
+	VXORPS       constants<>+64(SB), Y11, Y11
 	VFMADD231PD  Y12, Y2, Y11
 	VFMADD231PD  Y12, Y3, Y10
 	LEAQ         (DX)(R10*4), R10
@@ -1557,26 +749,26 @@ skip3:
 	VADDPD       Y8, Y6, Y11
 	VSUBPD       Y9, Y7, Y7
 	VSUBPD       Y8, Y6, Y6
-	VMULPD       constants<>+448(SB), Y7, Y8
-	VMULPD       constants<>+448(SB), Y6, Y9
-	VFMADD231PD  constants<>+416(SB), Y5, Y8
-	VFMADD231PD  constants<>+416(SB), Y4, Y9
-	VMULPD       constants<>+480(SB), Y7, Y7
-	VMULPD       constants<>+480(SB), Y6, Y6
-	VFMADD231PD  constants<>+448(SB), Y5, Y7
-	VFMADD231PD  constants<>+448(SB), Y4, Y6
+	VMULPD       constants<>+192(SB), Y7, Y8
+	VMULPD       constants<>+192(SB), Y6, Y9
+	VFMADD231PD  constants<>+160(SB), Y5, Y8
+	VFMADD231PD  constants<>+160(SB), Y4, Y9
+	VMULPD       constants<>+224(SB), Y7, Y7
+	VMULPD       constants<>+224(SB), Y6, Y6
+	VFMADD231PD  constants<>+192(SB), Y5, Y7
+	VFMADD231PD  constants<>+192(SB), Y4, Y6
 	VMOVUPS      Y0, Y4
 	VMOVUPS      Y1, Y5
-	VFMADD231PD  constants<>+544(SB), Y10, Y4
-	VFMADD231PD  constants<>+544(SB), Y11, Y5
-	VFMADD231PD  constants<>+512(SB), Y2, Y4
-	VFMADD231PD  constants<>+512(SB), Y3, Y5
+	VFMADD231PD  constants<>+288(SB), Y10, Y4
+	VFMADD231PD  constants<>+288(SB), Y11, Y5
+	VFMADD231PD  constants<>+256(SB), Y2, Y4
+	VFMADD231PD  constants<>+256(SB), Y3, Y5
 	VMOVUPS      Y0, Y12
 	VMOVUPS      Y1, Y13
-	VFMADD231PD  constants<>+512(SB), Y10, Y12
-	VFMADD231PD  constants<>+512(SB), Y11, Y13
-	VFMADD231PD  constants<>+544(SB), Y2, Y12
-	VFMADD231PD  constants<>+544(SB), Y3, Y13
+	VFMADD231PD  constants<>+256(SB), Y10, Y12
+	VFMADD231PD  constants<>+256(SB), Y11, Y13
+	VFMADD231PD  constants<>+288(SB), Y2, Y12
+	VFMADD231PD  constants<>+288(SB), Y3, Y13
 	VADDPD       Y10, Y2, Y2
 	VADDPD       Y11, Y3, Y3
 	VADDPD       Y2, Y0, Y0

@@ -6,791 +6,19 @@
 #include "textflag.h"
 
 DATA constants<>+0(SB)/4, $0x00000000
-DATA constants<>+4(SB)/4, $0x80000000
-DATA constants<>+8(SB)/4, $0xbf000000
-DATA constants<>+12(SB)/4, $0x3f5db3d7
-DATA constants<>+16(SB)/4, $0x3f737871
-DATA constants<>+20(SB)/4, $0x3f167918
-DATA constants<>+24(SB)/4, $0xbf737871
-DATA constants<>+28(SB)/4, $0x3e9e377a
-DATA constants<>+32(SB)/4, $0xbf4f1bbd
-DATA constants<>+36(SB)/8, $0x8000000000000000
-DATA constants<>+44(SB)/8, $0xbfe0000000000000
-DATA constants<>+52(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+60(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+68(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+76(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+84(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+92(SB)/8, $0xbfe9e3779b97f4a8
-GLOBL constants<>(SB), RODATA|NOPTR, $100
+DATA constants<>+4(SB)/8, $0x8000000000000000
+DATA constants<>+12(SB)/8, $0xbfe0000000000000
+DATA constants<>+20(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+28(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+36(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+44(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+52(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+60(SB)/8, $0xbfe9e3779b97f4a8
+GLOBL constants<>(SB), RODATA|NOPTR, $68
 
-// func butterflies2Float32AVX512(k *struct{})
+// func butterflies2AVX512(k *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies2Float32AVX512(SB), $0-8
-	MOVQ  k+0(FP), AX
-	MOVQ  butterflies_X+0(AX), CX
-	MOVQ  butterflies_Y+0(AX), DX
-	MOVQ  butterflies_Twiddles+0(AX), BX
-	MOVQ  butterflies_Length+0(AX), SI
-	MOVQ  $+4, DI
-	IMULQ DI, SI
-	SHRQ  $0x02, SI
-	MOVQ  butterflies_Plane+0(AX), DI
-	MOVQ  $+4, R8
-	IMULQ R8, DI
-	SHRQ  $0x02, DI
-	MOVQ  SI, R8
-	IMULQ butterflies_Transforms+0(AX), R8
-	MOVQ  SI, R9
-	ANDQ  $-16, R9
-	MOVQ  SI, R10
-	ANDQ  $+15, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  butterflies_Transforms+0(AX), AX
-	CMPQ  AX, $+0
-	JLE   skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Z0
-	VMOVUPS      (R11)(DI*4), Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Z5, Z0, Z2
-	VADDPS       Z4, Z1, Z3
-	VSUBPS       Z5, Z0, Z0
-	VSUBPS       Z4, Z1, Z1
-	VMOVUPS      Z2, (R11)
-	VMOVUPS      Z3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+16, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+15, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS.Z    (R11), K1, Z0
-	VMOVUPS.Z    (R11)(DI*4), K1, Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Z5, Z0, Z2
-	VADDPS       Z4, Z1, Z3
-	VSUBPS       Z5, Z0, Z0
-	VSUBPS       Z4, Z1, Z1
-	VMOVUPS      Z2, K1, (R10)
-	VMOVUPS      Z3, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z0, K1, (R10)
-	VMOVUPS      Z1, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+2, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  8(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies3Float32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies3Float32AVX512(SB), $0-8
-	MOVQ  k+0(FP), AX
-	MOVQ  butterflies_X+0(AX), CX
-	MOVQ  butterflies_Y+0(AX), DX
-	MOVQ  butterflies_Twiddles+0(AX), BX
-	MOVQ  butterflies_Length+0(AX), SI
-	MOVQ  $+4, DI
-	IMULQ DI, SI
-	SHRQ  $0x02, SI
-	MOVQ  butterflies_Plane+0(AX), DI
-	MOVQ  $+4, R8
-	IMULQ R8, DI
-	SHRQ  $0x02, DI
-	MOVQ  SI, R8
-	IMULQ butterflies_Transforms+0(AX), R8
-	MOVQ  SI, R9
-	ANDQ  $-16, R9
-	MOVQ  SI, R10
-	ANDQ  $+15, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  butterflies_Transforms+0(AX), AX
-	CMPQ  AX, $+0
-	JLE   skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Z0
-	VMOVUPS      (R11)(DI*4), Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Z7, Z5, Z2
-	VADDPS       Z6, Z4, Z3
-	VSUBPS       Z7, Z5, Z5
-	VSUBPS       Z6, Z4, Z4
-	VBROADCASTSS constants<>+8(SB), Z6
-	VMOVUPS      Z0, Z7
-	VMOVUPS      Z1, Z8
-	VFMADD231PS  Z6, Z2, Z7
-	VFMADD231PS  Z6, Z3, Z8
-	VBROADCASTSS constants<>+12(SB), Z6
-	VMULPS       Z6, Z5, Z5
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z4, Z7, Z6
-	VADDPS       Z5, Z8, Z9
-	VSUBPS       Z4, Z7, Z4
-	VSUBPS       Z5, Z8, Z5
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z6, (R11)
-	VMOVUPS      Z5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+16, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+15, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS.Z    (R11), K1, Z0
-	VMOVUPS.Z    (R11)(DI*4), K1, Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Z7, Z5, Z2
-	VADDPS       Z6, Z4, Z3
-	VSUBPS       Z7, Z5, Z5
-	VSUBPS       Z6, Z4, Z4
-	VBROADCASTSS constants<>+8(SB), Z6
-	VMOVUPS      Z0, Z7
-	VMOVUPS      Z1, Z8
-	VFMADD231PS  Z6, Z2, Z7
-	VFMADD231PS  Z6, Z3, Z8
-	VBROADCASTSS constants<>+12(SB), Z6
-	VMULPS       Z6, Z5, Z5
-	VMULPS       Z6, Z4, Z4
-	VADDPS       Z4, Z7, Z6
-	VADDPS       Z5, Z8, Z9
-	VSUBPS       Z4, Z7, Z4
-	VSUBPS       Z5, Z8, Z5
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VMOVUPS      Z0, K1, (R10)
-	VMOVUPS      Z1, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z6, K1, (R10)
-	VMOVUPS      Z5, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z4, K1, (R10)
-	VMOVUPS      Z9, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+3, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  16(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies4Float32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies4Float32AVX512(SB), $0-8
-	MOVQ  k+0(FP), AX
-	MOVQ  butterflies_X+0(AX), CX
-	MOVQ  butterflies_Y+0(AX), DX
-	MOVQ  butterflies_Twiddles+0(AX), BX
-	MOVQ  butterflies_Length+0(AX), SI
-	MOVQ  $+4, DI
-	IMULQ DI, SI
-	SHRQ  $0x02, SI
-	MOVQ  butterflies_Plane+0(AX), DI
-	MOVQ  $+4, R8
-	IMULQ R8, DI
-	SHRQ  $0x02, DI
-	MOVQ  SI, R8
-	IMULQ butterflies_Transforms+0(AX), R8
-	MOVQ  SI, R9
-	ANDQ  $-16, R9
-	MOVQ  SI, R10
-	ANDQ  $+15, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  butterflies_Transforms+0(AX), AX
-	CMPQ  AX, $+0
-	JLE   skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Z0
-	VMOVUPS      (R11)(DI*4), Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Z8
-	VMULPS       Z8, Z3, Z9
-	VMULPS       Z8, Z2, Z8
-	VPBROADCASTD 16(BX), Z10
-	VBROADCASTSS constants<>+4(SB), Z11
-	VXORPS       Z11, Z9, Z9
-	VFMADD231PS  Z10, Z2, Z9
-	VFMADD231PS  Z10, Z3, Z8
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Z7, Z0, Z2
-	VADDPS       Z6, Z1, Z3
-	VSUBPS       Z7, Z0, Z0
-	VSUBPS       Z6, Z1, Z1
-	VADDPS       Z9, Z5, Z6
-	VADDPS       Z8, Z4, Z7
-	VSUBPS       Z9, Z5, Z5
-	VSUBPS       Z8, Z4, Z4
-	VADDPS       Z4, Z0, Z8
-	VADDPS       Z5, Z1, Z9
-	VSUBPS       Z4, Z0, Z0
-	VSUBPS       Z5, Z1, Z1
-	VADDPS       Z6, Z2, Z4
-	VADDPS       Z7, Z3, Z5
-	VSUBPS       Z6, Z2, Z2
-	VSUBPS       Z7, Z3, Z3
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z8, (R11)
-	VMOVUPS      Z1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z2, (R11)
-	VMOVUPS      Z3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+16, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+15, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS.Z    (R11), K1, Z0
-	VMOVUPS.Z    (R11)(DI*4), K1, Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Z8
-	VMULPS       Z8, Z3, Z9
-	VMULPS       Z8, Z2, Z8
-	VPBROADCASTD 16(BX), Z10
-	VBROADCASTSS constants<>+4(SB), Z11
-	VXORPS       Z11, Z9, Z9
-	VFMADD231PS  Z10, Z2, Z9
-	VFMADD231PS  Z10, Z3, Z8
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Z7, Z0, Z2
-	VADDPS       Z6, Z1, Z3
-	VSUBPS       Z7, Z0, Z0
-	VSUBPS       Z6, Z1, Z1
-	VADDPS       Z9, Z5, Z6
-	VADDPS       Z8, Z4, Z7
-	VSUBPS       Z9, Z5, Z5
-	VSUBPS       Z8, Z4, Z4
-	VADDPS       Z4, Z0, Z8
-	VADDPS       Z5, Z1, Z9
-	VSUBPS       Z4, Z0, Z0
-	VSUBPS       Z5, Z1, Z1
-	VADDPS       Z6, Z2, Z4
-	VADDPS       Z7, Z3, Z5
-	VSUBPS       Z6, Z2, Z2
-	VSUBPS       Z7, Z3, Z3
-	VMOVUPS      Z4, K1, (R10)
-	VMOVUPS      Z5, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z8, K1, (R10)
-	VMOVUPS      Z1, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z2, K1, (R10)
-	VMOVUPS      Z3, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z0, K1, (R10)
-	VMOVUPS      Z9, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+4, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  24(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies5Float32AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies5Float32AVX512(SB), $0-8
-	MOVQ  k+0(FP), AX
-	MOVQ  butterflies_X+0(AX), CX
-	MOVQ  butterflies_Y+0(AX), DX
-	MOVQ  butterflies_Twiddles+0(AX), BX
-	MOVQ  butterflies_Length+0(AX), SI
-	MOVQ  $+4, DI
-	IMULQ DI, SI
-	SHRQ  $0x02, SI
-	MOVQ  butterflies_Plane+0(AX), DI
-	MOVQ  $+4, R8
-	IMULQ R8, DI
-	SHRQ  $0x02, DI
-	MOVQ  SI, R8
-	IMULQ butterflies_Transforms+0(AX), R8
-	MOVQ  SI, R9
-	ANDQ  $-16, R9
-	MOVQ  SI, R10
-	ANDQ  $+15, R10
-	MOVQ  $-1, R11
-	BZHIQ R10, R11, R11
-	KMOVW R11, K1
-	MOVQ  butterflies_Transforms+0(AX), AX
-	CMPQ  AX, $+0
-	JLE   skip1
-
-loop2:
-	MOVQ $+0, R10
-	CMPQ R10, R9
-	JGE  skip3
-
-loop4:
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS      (R11), Z0
-	VMOVUPS      (R11)(DI*4), Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Z8
-	VMULPS       Z8, Z3, Z9
-	VMULPS       Z8, Z2, Z8
-	VPBROADCASTD 16(BX), Z10
-	VBROADCASTSS constants<>+4(SB), Z11
-	VXORPS       Z11, Z9, Z9
-	VFMADD231PS  Z10, Z2, Z9
-	VFMADD231PS  Z10, Z3, Z8
-	VMOVUPS      (R11), Z2
-	VMOVUPS      (R11)(DI*4), Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 28(BX), Z10
-	VMULPS       Z10, Z3, Z11
-	VMULPS       Z10, Z2, Z10
-	VPBROADCASTD 24(BX), Z12
-	VBROADCASTSS constants<>+4(SB), Z13
-	VXORPS       Z13, Z11, Z11
-	VFMADD231PS  Z12, Z2, Z11
-	VFMADD231PS  Z12, Z3, Z10
-	LEAQ         (DX)(R10*4), R11
-	VADDPS       Z11, Z5, Z2
-	VADDPS       Z10, Z4, Z3
-	VSUBPS       Z11, Z5, Z5
-	VSUBPS       Z10, Z4, Z4
-	VADDPS       Z9, Z7, Z10
-	VADDPS       Z8, Z6, Z11
-	VSUBPS       Z9, Z7, Z7
-	VSUBPS       Z8, Z6, Z6
-	VBROADCASTSS constants<>+16(SB), Z8
-	VBROADCASTSS constants<>+20(SB), Z9
-	VMULPS       Z9, Z7, Z12
-	VMULPS       Z9, Z6, Z9
-	VFMADD231PS  Z8, Z5, Z12
-	VFMADD231PS  Z8, Z4, Z9
-	VBROADCASTSS constants<>+20(SB), Z8
-	VBROADCASTSS constants<>+24(SB), Z13
-	VMULPS       Z13, Z7, Z7
-	VMULPS       Z13, Z6, Z6
-	VFMADD231PS  Z8, Z5, Z7
-	VFMADD231PS  Z8, Z4, Z6
-	VBROADCASTSS constants<>+28(SB), Z4
-	VBROADCASTSS constants<>+32(SB), Z5
-	VMOVUPS      Z0, Z8
-	VMOVUPS      Z1, Z13
-	VFMADD231PS  Z5, Z10, Z8
-	VFMADD231PS  Z5, Z11, Z13
-	VMOVUPS      Z8, Z5
-	VMOVUPS      Z13, Z8
-	VFMADD231PS  Z4, Z2, Z5
-	VFMADD231PS  Z4, Z3, Z8
-	VBROADCASTSS constants<>+32(SB), Z4
-	VBROADCASTSS constants<>+28(SB), Z13
-	VMOVUPS      Z0, Z14
-	VMOVUPS      Z1, Z15
-	VFMADD231PS  Z13, Z10, Z14
-	VFMADD231PS  Z13, Z11, Z15
-	VMOVUPS      Z14, Z13
-	VMOVUPS      Z15, Z14
-	VFMADD231PS  Z4, Z2, Z13
-	VFMADD231PS  Z4, Z3, Z14
-	VADDPS       Z10, Z2, Z2
-	VADDPS       Z11, Z3, Z3
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VADDPS       Z9, Z5, Z2
-	VADDPS       Z12, Z8, Z3
-	VSUBPS       Z9, Z5, Z4
-	VSUBPS       Z12, Z8, Z5
-	VADDPS       Z6, Z13, Z8
-	VADDPS       Z7, Z14, Z9
-	VSUBPS       Z6, Z13, Z6
-	VSUBPS       Z7, Z14, Z7
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z2, (R11)
-	VMOVUPS      Z5, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z8, (R11)
-	VMOVUPS      Z7, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z6, (R11)
-	VMOVUPS      Z9, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z3, (R11)(DI*4)
-	LEAQ         (R11)(R8*4), R11
-	ADDQ         $+16, R10
-	CMPQ         R10, R9
-	JLT          loop4
-
-skip3:
-	CMPQ         R10, SI
-	JGE          skip5
-	TESTQ        $+15, SI
-	JEQ          skip6
-	LEAQ         (CX)(R10*4), R11
-	VMOVUPS.Z    (R11), K1, Z0
-	VMOVUPS.Z    (R11)(DI*4), K1, Z1
-	LEAQ         (R11)(SI*4), R11
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 4(BX), Z4
-	VMULPS       Z4, Z3, Z5
-	VMULPS       Z4, Z2, Z4
-	VPBROADCASTD (BX), Z6
-	VBROADCASTSS constants<>+4(SB), Z7
-	VXORPS       Z7, Z5, Z5
-	VFMADD231PS  Z6, Z2, Z5
-	VFMADD231PS  Z6, Z3, Z4
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 12(BX), Z6
-	VMULPS       Z6, Z3, Z7
-	VMULPS       Z6, Z2, Z6
-	VPBROADCASTD 8(BX), Z8
-	VBROADCASTSS constants<>+4(SB), Z9
-	VXORPS       Z9, Z7, Z7
-	VFMADD231PS  Z8, Z2, Z7
-	VFMADD231PS  Z8, Z3, Z6
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 20(BX), Z8
-	VMULPS       Z8, Z3, Z9
-	VMULPS       Z8, Z2, Z8
-	VPBROADCASTD 16(BX), Z10
-	VBROADCASTSS constants<>+4(SB), Z11
-	VXORPS       Z11, Z9, Z9
-	VFMADD231PS  Z10, Z2, Z9
-	VFMADD231PS  Z10, Z3, Z8
-	VMOVUPS.Z    (R11), K1, Z2
-	VMOVUPS.Z    (R11)(DI*4), K1, Z3
-	LEAQ         (R11)(SI*4), R11
-	VPBROADCASTD 28(BX), Z10
-	VMULPS       Z10, Z3, Z11
-	VMULPS       Z10, Z2, Z10
-	VPBROADCASTD 24(BX), Z12
-	VBROADCASTSS constants<>+4(SB), Z13
-	VXORPS       Z13, Z11, Z11
-	VFMADD231PS  Z12, Z2, Z11
-	VFMADD231PS  Z12, Z3, Z10
-	LEAQ         (DX)(R10*4), R10
-	VADDPS       Z11, Z5, Z2
-	VADDPS       Z10, Z4, Z3
-	VSUBPS       Z11, Z5, Z5
-	VSUBPS       Z10, Z4, Z4
-	VADDPS       Z9, Z7, Z10
-	VADDPS       Z8, Z6, Z11
-	VSUBPS       Z9, Z7, Z7
-	VSUBPS       Z8, Z6, Z6
-	VBROADCASTSS constants<>+16(SB), Z8
-	VBROADCASTSS constants<>+20(SB), Z9
-	VMULPS       Z9, Z7, Z12
-	VMULPS       Z9, Z6, Z9
-	VFMADD231PS  Z8, Z5, Z12
-	VFMADD231PS  Z8, Z4, Z9
-	VBROADCASTSS constants<>+20(SB), Z8
-	VBROADCASTSS constants<>+24(SB), Z13
-	VMULPS       Z13, Z7, Z7
-	VMULPS       Z13, Z6, Z6
-	VFMADD231PS  Z8, Z5, Z7
-	VFMADD231PS  Z8, Z4, Z6
-	VBROADCASTSS constants<>+28(SB), Z4
-	VBROADCASTSS constants<>+32(SB), Z5
-	VMOVUPS      Z0, Z8
-	VMOVUPS      Z1, Z13
-	VFMADD231PS  Z5, Z10, Z8
-	VFMADD231PS  Z5, Z11, Z13
-	VMOVUPS      Z8, Z5
-	VMOVUPS      Z13, Z8
-	VFMADD231PS  Z4, Z2, Z5
-	VFMADD231PS  Z4, Z3, Z8
-	VBROADCASTSS constants<>+32(SB), Z4
-	VBROADCASTSS constants<>+28(SB), Z13
-	VMOVUPS      Z0, Z14
-	VMOVUPS      Z1, Z15
-	VFMADD231PS  Z13, Z10, Z14
-	VFMADD231PS  Z13, Z11, Z15
-	VMOVUPS      Z14, Z13
-	VMOVUPS      Z15, Z14
-	VFMADD231PS  Z4, Z2, Z13
-	VFMADD231PS  Z4, Z3, Z14
-	VADDPS       Z10, Z2, Z2
-	VADDPS       Z11, Z3, Z3
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VADDPS       Z9, Z5, Z2
-	VADDPS       Z12, Z8, Z3
-	VSUBPS       Z9, Z5, Z4
-	VSUBPS       Z12, Z8, Z5
-	VADDPS       Z6, Z13, Z8
-	VADDPS       Z7, Z14, Z9
-	VSUBPS       Z6, Z13, Z6
-	VSUBPS       Z7, Z14, Z7
-	VMOVUPS      Z0, K1, (R10)
-	VMOVUPS      Z1, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z2, K1, (R10)
-	VMOVUPS      Z5, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z8, K1, (R10)
-	VMOVUPS      Z7, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z6, K1, (R10)
-	VMOVUPS      Z9, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-	VMOVUPS      Z4, K1, (R10)
-	VMOVUPS      Z3, K1, (R10)(DI*4)
-	LEAQ         (R10)(R8*4), R10
-
-skip6:
-skip5:
-	MOVQ  SI, R10
-	MOVQ  $+5, R11
-	IMULQ R11, R10
-	LEAQ  (CX)(R10*4), CX
-	LEAQ  (DX)(SI*4), DX
-	LEAQ  32(BX), BX
-	SUBQ  $+1, AX
-	CMPQ  AX, $+0
-	JGT   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func butterflies2Float64AVX512(k *struct{})
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies2Float64AVX512(SB), $0-8
+TEXT ·butterflies2AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  butterflies_X+0(AX), CX
 	MOVQ  butterflies_Y+0(AX), DX
@@ -833,7 +61,7 @@ loop4:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -868,7 +96,7 @@ skip3:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -900,9 +128,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies3Float64AVX512(k *struct{})
+// func butterflies3AVX512(k *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies3Float64AVX512(SB), $0-8
+TEXT ·butterflies3AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  butterflies_X+0(AX), CX
 	MOVQ  butterflies_Y+0(AX), DX
@@ -945,7 +173,7 @@ loop4:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -956,7 +184,7 @@ loop4:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -965,12 +193,12 @@ loop4:
 	VADDPD       Z6, Z4, Z3
 	VSUBPD       Z7, Z5, Z5
 	VSUBPD       Z6, Z4, Z4
-	VPBROADCASTQ constants<>+44(SB), Z6
+	VPBROADCASTQ constants<>+12(SB), Z6
 	VMOVUPS      Z0, Z7
 	VMOVUPS      Z1, Z8
 	VFMADD231PD  Z6, Z2, Z7
 	VFMADD231PD  Z6, Z3, Z8
-	VPBROADCASTQ constants<>+52(SB), Z6
+	VPBROADCASTQ constants<>+20(SB), Z6
 	VMULPD       Z6, Z5, Z5
 	VMULPD       Z6, Z4, Z4
 	VADDPD       Z4, Z7, Z6
@@ -1008,7 +236,7 @@ skip3:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -1019,7 +247,7 @@ skip3:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -1028,12 +256,12 @@ skip3:
 	VADDPD       Z6, Z4, Z3
 	VSUBPD       Z7, Z5, Z5
 	VSUBPD       Z6, Z4, Z4
-	VPBROADCASTQ constants<>+44(SB), Z6
+	VPBROADCASTQ constants<>+12(SB), Z6
 	VMOVUPS      Z0, Z7
 	VMOVUPS      Z1, Z8
 	VFMADD231PD  Z6, Z2, Z7
 	VFMADD231PD  Z6, Z3, Z8
-	VPBROADCASTQ constants<>+52(SB), Z6
+	VPBROADCASTQ constants<>+20(SB), Z6
 	VMULPD       Z6, Z5, Z5
 	VMULPD       Z6, Z4, Z4
 	VADDPD       Z4, Z7, Z6
@@ -1068,9 +296,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies4Float64AVX512(k *struct{})
+// func butterflies4AVX512(k *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies4Float64AVX512(SB), $0-8
+TEXT ·butterflies4AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  butterflies_X+0(AX), CX
 	MOVQ  butterflies_Y+0(AX), DX
@@ -1113,7 +341,7 @@ loop4:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -1124,7 +352,7 @@ loop4:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -1135,7 +363,7 @@ loop4:
 	VMULPD       Z8, Z3, Z9
 	VMULPD       Z8, Z2, Z8
 	VPBROADCASTQ 32(BX), Z10
-	VPBROADCASTQ constants<>+36(SB), Z11
+	VPBROADCASTQ constants<>+4(SB), Z11
 	VXORPS       Z11, Z9, Z9
 	VFMADD231PD  Z10, Z2, Z9
 	VFMADD231PD  Z10, Z3, Z8
@@ -1188,7 +416,7 @@ skip3:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -1199,7 +427,7 @@ skip3:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -1210,7 +438,7 @@ skip3:
 	VMULPD       Z8, Z3, Z9
 	VMULPD       Z8, Z2, Z8
 	VPBROADCASTQ 32(BX), Z10
-	VPBROADCASTQ constants<>+36(SB), Z11
+	VPBROADCASTQ constants<>+4(SB), Z11
 	VXORPS       Z11, Z9, Z9
 	VFMADD231PD  Z10, Z2, Z9
 	VFMADD231PD  Z10, Z3, Z8
@@ -1260,9 +488,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func butterflies5Float64AVX512(k *struct{})
+// func butterflies5AVX512(k *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·butterflies5Float64AVX512(SB), $0-8
+TEXT ·butterflies5AVX512(SB), $0-8
 	MOVQ  k+0(FP), AX
 	MOVQ  butterflies_X+0(AX), CX
 	MOVQ  butterflies_Y+0(AX), DX
@@ -1305,7 +533,7 @@ loop4:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -1316,7 +544,7 @@ loop4:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -1327,7 +555,7 @@ loop4:
 	VMULPD       Z8, Z3, Z9
 	VMULPD       Z8, Z2, Z8
 	VPBROADCASTQ 32(BX), Z10
-	VPBROADCASTQ constants<>+36(SB), Z11
+	VPBROADCASTQ constants<>+4(SB), Z11
 	VXORPS       Z11, Z9, Z9
 	VFMADD231PD  Z10, Z2, Z9
 	VFMADD231PD  Z10, Z3, Z8
@@ -1338,7 +566,7 @@ loop4:
 	VMULPD       Z10, Z3, Z11
 	VMULPD       Z10, Z2, Z10
 	VPBROADCASTQ 48(BX), Z12
-	VPBROADCASTQ constants<>+36(SB), Z13
+	VPBROADCASTQ constants<>+4(SB), Z13
 	VXORPS       Z13, Z11, Z11
 	VFMADD231PD  Z12, Z2, Z11
 	VFMADD231PD  Z12, Z3, Z10
@@ -1351,20 +579,20 @@ loop4:
 	VADDPD       Z8, Z6, Z11
 	VSUBPD       Z9, Z7, Z7
 	VSUBPD       Z8, Z6, Z6
-	VPBROADCASTQ constants<>+60(SB), Z8
-	VPBROADCASTQ constants<>+68(SB), Z9
+	VPBROADCASTQ constants<>+28(SB), Z8
+	VPBROADCASTQ constants<>+36(SB), Z9
 	VMULPD       Z9, Z7, Z12
 	VMULPD       Z9, Z6, Z9
 	VFMADD231PD  Z8, Z5, Z12
 	VFMADD231PD  Z8, Z4, Z9
-	VPBROADCASTQ constants<>+68(SB), Z8
-	VPBROADCASTQ constants<>+76(SB), Z13
+	VPBROADCASTQ constants<>+36(SB), Z8
+	VPBROADCASTQ constants<>+44(SB), Z13
 	VMULPD       Z13, Z7, Z7
 	VMULPD       Z13, Z6, Z6
 	VFMADD231PD  Z8, Z5, Z7
 	VFMADD231PD  Z8, Z4, Z6
-	VPBROADCASTQ constants<>+84(SB), Z4
-	VPBROADCASTQ constants<>+92(SB), Z5
+	VPBROADCASTQ constants<>+52(SB), Z4
+	VPBROADCASTQ constants<>+60(SB), Z5
 	VMOVUPS      Z0, Z8
 	VMOVUPS      Z1, Z13
 	VFMADD231PD  Z5, Z10, Z8
@@ -1373,8 +601,8 @@ loop4:
 	VMOVUPS      Z13, Z8
 	VFMADD231PD  Z4, Z2, Z5
 	VFMADD231PD  Z4, Z3, Z8
-	VPBROADCASTQ constants<>+92(SB), Z4
-	VPBROADCASTQ constants<>+84(SB), Z13
+	VPBROADCASTQ constants<>+60(SB), Z4
+	VPBROADCASTQ constants<>+52(SB), Z13
 	VMOVUPS      Z0, Z14
 	VMOVUPS      Z1, Z15
 	VFMADD231PD  Z13, Z10, Z14
@@ -1430,7 +658,7 @@ skip3:
 	VMULPD       Z4, Z3, Z5
 	VMULPD       Z4, Z2, Z4
 	VPBROADCASTQ (BX), Z6
-	VPBROADCASTQ constants<>+36(SB), Z7
+	VPBROADCASTQ constants<>+4(SB), Z7
 	VXORPS       Z7, Z5, Z5
 	VFMADD231PD  Z6, Z2, Z5
 	VFMADD231PD  Z6, Z3, Z4
@@ -1441,7 +669,7 @@ skip3:
 	VMULPD       Z6, Z3, Z7
 	VMULPD       Z6, Z2, Z6
 	VPBROADCASTQ 16(BX), Z8
-	VPBROADCASTQ constants<>+36(SB), Z9
+	VPBROADCASTQ constants<>+4(SB), Z9
 	VXORPS       Z9, Z7, Z7
 	VFMADD231PD  Z8, Z2, Z7
 	VFMADD231PD  Z8, Z3, Z6
@@ -1452,7 +680,7 @@ skip3:
 	VMULPD       Z8, Z3, Z9
 	VMULPD       Z8, Z2, Z8
 	VPBROADCASTQ 32(BX), Z10
-	VPBROADCASTQ constants<>+36(SB), Z11
+	VPBROADCASTQ constants<>+4(SB), Z11
 	VXORPS       Z11, Z9, Z9
 	VFMADD231PD  Z10, Z2, Z9
 	VFMADD231PD  Z10, Z3, Z8
@@ -1463,7 +691,7 @@ skip3:
 	VMULPD       Z10, Z3, Z11
 	VMULPD       Z10, Z2, Z10
 	VPBROADCASTQ 48(BX), Z12
-	VPBROADCASTQ constants<>+36(SB), Z13
+	VPBROADCASTQ constants<>+4(SB), Z13
 	VXORPS       Z13, Z11, Z11
 	VFMADD231PD  Z12, Z2, Z11
 	VFMADD231PD  Z12, Z3, Z10
@@ -1476,20 +704,20 @@ skip3:
 	VADDPD       Z8, Z6, Z11
 	VSUBPD       Z9, Z7, Z7
 	VSUBPD       Z8, Z6, Z6
-	VPBROADCASTQ constants<>+60(SB), Z8
-	VPBROADCASTQ constants<>+68(SB), Z9
+	VPBROADCASTQ constants<>+28(SB), Z8
+	VPBROADCASTQ constants<>+36(SB), Z9
 	VMULPD       Z9, Z7, Z12
 	VMULPD       Z9, Z6, Z9
 	VFMADD231PD  Z8, Z5, Z12
 	VFMADD231PD  Z8, Z4, Z9
-	VPBROADCASTQ constants<>+68(SB), Z8
-	VPBROADCASTQ constants<>+76(SB), Z13
+	VPBROADCASTQ constants<>+36(SB), Z8
+	VPBROADCASTQ constants<>+44(SB), Z13
 	VMULPD       Z13, Z7, Z7
 	VMULPD       Z13, Z6, Z6
 	VFMADD231PD  Z8, Z5, Z7
 	VFMADD231PD  Z8, Z4, Z6
-	VPBROADCASTQ constants<>+84(SB), Z4
-	VPBROADCASTQ constants<>+92(SB), Z5
+	VPBROADCASTQ constants<>+52(SB), Z4
+	VPBROADCASTQ constants<>+60(SB), Z5
 	VMOVUPS      Z0, Z8
 	VMOVUPS      Z1, Z13
 	VFMADD231PD  Z5, Z10, Z8
@@ -1498,8 +726,8 @@ skip3:
 	VMOVUPS      Z13, Z8
 	VFMADD231PD  Z4, Z2, Z5
 	VFMADD231PD  Z4, Z3, Z8
-	VPBROADCASTQ constants<>+92(SB), Z4
-	VPBROADCASTQ constants<>+84(SB), Z13
+	VPBROADCASTQ constants<>+60(SB), Z4
+	VPBROADCASTQ constants<>+52(SB), Z13
 	VMOVUPS      Z0, Z14
 	VMOVUPS      Z1, Z15
 	VFMADD231PD  Z13, Z10, Z14

@@ -5,1250 +5,26 @@
 #include "textflag.h"
 #include "go_asm.h"
 
-DATA constants<>+0(SB)/8, $0x8000000080000000
-DATA constants<>+8(SB)/8, $0x8000000080000000
-DATA constants<>+16(SB)/8, $0xbf000000bf000000
-DATA constants<>+24(SB)/8, $0xbf000000bf000000
-DATA constants<>+32(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+40(SB)/8, $0x3f5db3d73f5db3d7
-DATA constants<>+48(SB)/8, $0x3f1679183f167918
-DATA constants<>+56(SB)/8, $0x3f1679183f167918
-DATA constants<>+64(SB)/8, $0x3f7378713f737871
-DATA constants<>+72(SB)/8, $0x3f7378713f737871
-DATA constants<>+80(SB)/8, $0xbf737871bf737871
-DATA constants<>+88(SB)/8, $0xbf737871bf737871
-DATA constants<>+96(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+104(SB)/8, $0xbf4f1bbdbf4f1bbd
-DATA constants<>+112(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+120(SB)/8, $0x3e9e377a3e9e377a
-DATA constants<>+128(SB)/8, $0x8000000000000000
-DATA constants<>+136(SB)/8, $0x8000000000000000
-DATA constants<>+144(SB)/8, $0xbfe0000000000000
-DATA constants<>+152(SB)/8, $0xbfe0000000000000
-DATA constants<>+160(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+168(SB)/8, $0x3febb67ae8584caa
-DATA constants<>+176(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+184(SB)/8, $0x3fe2cf2304755a5e
-DATA constants<>+192(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+200(SB)/8, $0x3fee6f0e134454ff
-DATA constants<>+208(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+216(SB)/8, $0xbfee6f0e134454ff
-DATA constants<>+224(SB)/8, $0xbfe9e3779b97f4a8
-DATA constants<>+232(SB)/8, $0xbfe9e3779b97f4a8
-DATA constants<>+240(SB)/8, $0x3fd3c6ef372fe950
-DATA constants<>+248(SB)/8, $0x3fd3c6ef372fe950
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+0(SB)/8, $0x8000000000000000
+DATA constants<>+8(SB)/8, $0x8000000000000000
+DATA constants<>+16(SB)/8, $0xbfe0000000000000
+DATA constants<>+24(SB)/8, $0xbfe0000000000000
+DATA constants<>+32(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+40(SB)/8, $0x3febb67ae8584caa
+DATA constants<>+48(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+56(SB)/8, $0x3fe2cf2304755a5e
+DATA constants<>+64(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+72(SB)/8, $0x3fee6f0e134454ff
+DATA constants<>+80(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+88(SB)/8, $0xbfee6f0e134454ff
+DATA constants<>+96(SB)/8, $0xbfe9e3779b97f4a8
+DATA constants<>+104(SB)/8, $0xbfe9e3779b97f4a8
+DATA constants<>+112(SB)/8, $0x3fd3c6ef372fe950
+DATA constants<>+120(SB)/8, $0x3fd3c6ef372fe950
+GLOBL constants<>(SB), RODATA|NOPTR, $128
 
-// func butterflies2Float32NEON(k *struct{})
-TEXT ·butterflies2Float32NEON(SB), $0-8
-	MOVD k+0(FP), R0
-	MOVD $constants<>(SB), R1
-	MOVD butterflies_X(R0), R2
-	MOVD butterflies_Y(R0), R3
-	MOVD butterflies_Twiddles(R0), R4
-	MOVD butterflies_Length(R0), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $4, R6
-	UDIV R6, R5
-	MOVD butterflies_Plane(R0), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $4, R7
-	UDIV R7, R6
-	MOVD R5, R7
-	MOVD butterflies_Transforms(R0), R8
-	MUL R8, R7
-	MOVD R5, R8
-	AND $-4, R8
-	MOVD R5, R9
-	AND $3, R9
-	MOVD butterflies_Transforms(R0), R0
-	CMP $0, R0
-	BLE skip1
-
-loop2:
-	MOVD $0, R10
-	CMP R8, R10
-	BGE skip3
-
-loop4:
-	ADD R10<<2, R2, R11
-	FMOVQ 0(R11), F0
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F1
-	ADD R5<<2, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	ADD R10<<2, R3, R11
-	WORD $0x4e25d402 // fadd v2.4s, v0.4s, v5.4s
-	WORD $0x4e24d423 // fadd v3.4s, v1.4s, v4.4s
-	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
-	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
-	FMOVQ F2, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F3, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F0, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F1, 0(R12)
-	ADD R7<<2, R11, R11
-	ADD $4, R10
-	CMP R8, R10
-	BLT loop4
-
-skip3:
-	CMP R5, R10
-	BGE skip5
-	TST $3, R5
-	BEQ skip6
-	ADD R10<<2, R2, R11
-	FMOVS 0(R11), F0
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409180 // ld1 {v0.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408180 // ld1 {v0.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F1
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409181 // ld1 {v1.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408181 // ld1 {v1.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	ADD R10<<2, R3, R10
-	WORD $0x4e25d402 // fadd v2.4s, v0.4s, v5.4s
-	WORD $0x4e24d423 // fadd v3.4s, v1.4s, v4.4s
-	WORD $0x4ea5d400 // fsub v0.4s, v0.4s, v5.4s
-	WORD $0x4ea4d421 // fsub v1.4s, v1.4s, v4.4s
-	FMOVS F2, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009162 // st1 {v2.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008162 // st1 {v2.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F3, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009163 // st1 {v3.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008163 // st1 {v3.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F0, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009160 // st1 {v0.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008160 // st1 {v0.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F1, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009161 // st1 {v1.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008161 // st1 {v1.s}[2], [x11]
-	ADD R7<<2, R10, R10
-
-skip6:
-
-skip5:
-	MOVD R5, R10
-	MOVD $2, R11
-	MUL R11, R10
-	ADD R10<<2, R2, R2
-	ADD R5<<2, R3, R3
-	ADD $8, R4, R4
-	SUB $1, R0
-	CMP $0, R0
-	BGT loop2
-
-skip1:
-	RET
-
-// func butterflies3Float32NEON(k *struct{})
-TEXT ·butterflies3Float32NEON(SB), $0-8
-	MOVD k+0(FP), R0
-	MOVD $constants<>(SB), R1
-	MOVD butterflies_X(R0), R2
-	MOVD butterflies_Y(R0), R3
-	MOVD butterflies_Twiddles(R0), R4
-	MOVD butterflies_Length(R0), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $4, R6
-	UDIV R6, R5
-	MOVD butterflies_Plane(R0), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $4, R7
-	UDIV R7, R6
-	MOVD R5, R7
-	MOVD butterflies_Transforms(R0), R8
-	MUL R8, R7
-	MOVD R5, R8
-	AND $-4, R8
-	MOVD R5, R9
-	AND $3, R9
-	MOVD butterflies_Transforms(R0), R0
-	CMP $0, R0
-	BLE skip1
-
-loop2:
-	MOVD $0, R10
-	CMP R8, R10
-	BGE skip3
-
-loop4:
-	ADD R10<<2, R2, R11
-	FMOVQ 0(R11), F0
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F1
-	ADD R5<<2, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	ADD R10<<2, R3, R11
-	WORD $0x4e27d4a2 // fadd v2.4s, v5.4s, v7.4s
-	WORD $0x4e26d483 // fadd v3.4s, v4.4s, v6.4s
-	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
-	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	FMOVQ 16(R1), F8
-	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d4c8 // fadd v8.4s, v6.4s, v4.4s
-	WORD $0x4e25d4e9 // fadd v9.4s, v7.4s, v5.4s
-	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
-	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVQ F0, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F1, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F8, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F5, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F4, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F9, 0(R12)
-	ADD R7<<2, R11, R11
-	ADD $4, R10
-	CMP R8, R10
-	BLT loop4
-
-skip3:
-	CMP R5, R10
-	BGE skip5
-	TST $3, R5
-	BEQ skip6
-	ADD R10<<2, R2, R11
-	FMOVS 0(R11), F0
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409180 // ld1 {v0.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408180 // ld1 {v0.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F1
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409181 // ld1 {v1.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408181 // ld1 {v1.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	ADD R10<<2, R3, R10
-	WORD $0x4e27d4a2 // fadd v2.4s, v5.4s, v7.4s
-	WORD $0x4e26d483 // fadd v3.4s, v4.4s, v6.4s
-	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
-	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	FMOVQ 16(R1), F8
-	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28cc67 // fmla v7.4s, v3.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d4c8 // fadd v8.4s, v6.4s, v4.4s
-	WORD $0x4e25d4e9 // fadd v9.4s, v7.4s, v5.4s
-	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
-	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVS F0, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009160 // st1 {v0.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008160 // st1 {v0.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F1, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009161 // st1 {v1.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008161 // st1 {v1.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F8, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009168 // st1 {v8.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008168 // st1 {v8.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F5, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009165 // st1 {v5.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008165 // st1 {v5.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F4, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009164 // st1 {v4.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008164 // st1 {v4.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F9, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009169 // st1 {v9.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008169 // st1 {v9.s}[2], [x11]
-	ADD R7<<2, R10, R10
-
-skip6:
-
-skip5:
-	MOVD R5, R10
-	MOVD $3, R11
-	MUL R11, R10
-	ADD R10<<2, R2, R2
-	ADD R5<<2, R3, R3
-	ADD $16, R4, R4
-	SUB $1, R0
-	CMP $0, R0
-	BGT loop2
-
-skip1:
-	RET
-
-// func butterflies4Float32NEON(k *struct{})
-TEXT ·butterflies4Float32NEON(SB), $0-8
-	MOVD k+0(FP), R0
-	MOVD $constants<>(SB), R1
-	MOVD butterflies_X(R0), R2
-	MOVD butterflies_Y(R0), R3
-	MOVD butterflies_Twiddles(R0), R4
-	MOVD butterflies_Length(R0), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $4, R6
-	UDIV R6, R5
-	MOVD butterflies_Plane(R0), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $4, R7
-	UDIV R7, R6
-	MOVD R5, R7
-	MOVD butterflies_Transforms(R0), R8
-	MUL R8, R7
-	MOVD R5, R8
-	AND $-4, R8
-	MOVD R5, R9
-	AND $3, R9
-	MOVD butterflies_Transforms(R0), R0
-	CMP $0, R0
-	BLE skip1
-
-loop2:
-	MOVD $0, R10
-	CMP R8, R10
-	BGE skip3
-
-loop4:
-	ADD R10<<2, R2, R11
-	FMOVQ 0(R11), F0
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F1
-	ADD R5<<2, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 20(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
-	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
-	FMOVS 16(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVQ 0(R1), F11
-	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
-	WORD $0x4e2acc49 // fmla v9.4s, v2.4s, v10.4s
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	ADD R10<<2, R3, R11
-	WORD $0x4e27d402 // fadd v2.4s, v0.4s, v7.4s
-	WORD $0x4e26d423 // fadd v3.4s, v1.4s, v6.4s
-	WORD $0x4ea7d400 // fsub v0.4s, v0.4s, v7.4s
-	WORD $0x4ea6d421 // fsub v1.4s, v1.4s, v6.4s
-	WORD $0x4e29d4a6 // fadd v6.4s, v5.4s, v9.4s
-	WORD $0x4e28d487 // fadd v7.4s, v4.4s, v8.4s
-	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
-	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d408 // fadd v8.4s, v0.4s, v4.4s
-	WORD $0x4e25d429 // fadd v9.4s, v1.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d444 // fadd v4.4s, v2.4s, v6.4s
-	WORD $0x4e27d465 // fadd v5.4s, v3.4s, v7.4s
-	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
-	FMOVQ F4, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F5, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F8, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F1, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F2, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F3, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F0, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F9, 0(R12)
-	ADD R7<<2, R11, R11
-	ADD $4, R10
-	CMP R8, R10
-	BLT loop4
-
-skip3:
-	CMP R5, R10
-	BGE skip5
-	TST $3, R5
-	BEQ skip6
-	ADD R10<<2, R2, R11
-	FMOVS 0(R11), F0
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409180 // ld1 {v0.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408180 // ld1 {v0.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F1
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409181 // ld1 {v1.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408181 // ld1 {v1.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 20(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
-	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
-	FMOVS 16(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVQ 0(R1), F11
-	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
-	WORD $0x4e2acc49 // fmla v9.4s, v2.4s, v10.4s
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	ADD R10<<2, R3, R10
-	WORD $0x4e27d402 // fadd v2.4s, v0.4s, v7.4s
-	WORD $0x4e26d423 // fadd v3.4s, v1.4s, v6.4s
-	WORD $0x4ea7d400 // fsub v0.4s, v0.4s, v7.4s
-	WORD $0x4ea6d421 // fsub v1.4s, v1.4s, v6.4s
-	WORD $0x4e29d4a6 // fadd v6.4s, v5.4s, v9.4s
-	WORD $0x4e28d487 // fadd v7.4s, v4.4s, v8.4s
-	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
-	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d408 // fadd v8.4s, v0.4s, v4.4s
-	WORD $0x4e25d429 // fadd v9.4s, v1.4s, v5.4s
-	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
-	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d444 // fadd v4.4s, v2.4s, v6.4s
-	WORD $0x4e27d465 // fadd v5.4s, v3.4s, v7.4s
-	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
-	FMOVS F4, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009164 // st1 {v4.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008164 // st1 {v4.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F5, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009165 // st1 {v5.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008165 // st1 {v5.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F8, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009168 // st1 {v8.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008168 // st1 {v8.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F1, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009161 // st1 {v1.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008161 // st1 {v1.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F2, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009162 // st1 {v2.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008162 // st1 {v2.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F3, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009163 // st1 {v3.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008163 // st1 {v3.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F0, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009160 // st1 {v0.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008160 // st1 {v0.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F9, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009169 // st1 {v9.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008169 // st1 {v9.s}[2], [x11]
-	ADD R7<<2, R10, R10
-
-skip6:
-
-skip5:
-	MOVD R5, R10
-	MOVD $4, R11
-	MUL R11, R10
-	ADD R10<<2, R2, R2
-	ADD R5<<2, R3, R3
-	ADD $24, R4, R4
-	SUB $1, R0
-	CMP $0, R0
-	BGT loop2
-
-skip1:
-	RET
-
-// func butterflies5Float32NEON(k *struct{})
-TEXT ·butterflies5Float32NEON(SB), $0-8
-	MOVD k+0(FP), R0
-	MOVD $constants<>(SB), R1
-	MOVD butterflies_X(R0), R2
-	MOVD butterflies_Y(R0), R3
-	MOVD butterflies_Twiddles(R0), R4
-	MOVD butterflies_Length(R0), R5
-	MOVD $4, R6
-	MUL R6, R5
-	MOVD $4, R6
-	UDIV R6, R5
-	MOVD butterflies_Plane(R0), R6
-	MOVD $4, R7
-	MUL R7, R6
-	MOVD $4, R7
-	UDIV R7, R6
-	MOVD R5, R7
-	MOVD butterflies_Transforms(R0), R8
-	MUL R8, R7
-	MOVD R5, R8
-	AND $-4, R8
-	MOVD R5, R9
-	AND $3, R9
-	MOVD butterflies_Transforms(R0), R0
-	CMP $0, R0
-	BLE skip1
-
-loop2:
-	MOVD $0, R10
-	CMP R8, R10
-	BGE skip3
-
-loop4:
-	ADD R10<<2, R2, R11
-	FMOVQ 0(R11), F0
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F1
-	ADD R5<<2, R11, R11
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 20(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
-	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
-	FMOVS 16(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVQ 0(R1), F11
-	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
-	WORD $0x4e2acc49 // fmla v9.4s, v2.4s, v10.4s
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	FMOVQ 0(R11), F2
-	ADD R6<<2, R11, R12
-	FMOVQ 0(R12), F3
-	ADD R5<<2, R11, R11
-	FMOVS 28(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc6b // fmul v11.4s, v3.4s, v10.4s
-	WORD $0x6e2adc4a // fmul v10.4s, v2.4s, v10.4s
-	FMOVS 24(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 0(R1), F13
-	WORD $0x6e2d1d6b // eor v11.16b, v11.16b, v13.16b
-	WORD $0x4e2ccc4b // fmla v11.4s, v2.4s, v12.4s
-	WORD $0x4e2ccc6a // fmla v10.4s, v3.4s, v12.4s
-	ADD R10<<2, R3, R11
-	WORD $0x4e2bd4a2 // fadd v2.4s, v5.4s, v11.4s
-	WORD $0x4e2ad483 // fadd v3.4s, v4.4s, v10.4s
-	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
-	WORD $0x4eaad484 // fsub v4.4s, v4.4s, v10.4s
-	WORD $0x4e29d4ea // fadd v10.4s, v7.4s, v9.4s
-	WORD $0x4e28d4cb // fadd v11.4s, v6.4s, v8.4s
-	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
-	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R1), F8
-	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 48(R1), F9
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	FMOVQ 64(R1), F12
-	WORD $0x4e2ccca8 // fmla v8.4s, v5.4s, v12.4s
-	FMOVQ 64(R1), F12
-	WORD $0x4e2ccc89 // fmla v9.4s, v4.4s, v12.4s
-	FMOVQ 80(R1), F12
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVQ 80(R1), F12
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	FMOVQ 48(R1), F12
-	WORD $0x4e2ccca7 // fmla v7.4s, v5.4s, v12.4s
-	FMOVQ 48(R1), F5
-	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	FMOVQ 96(R1), F12
-	WORD $0x4e2ccd44 // fmla v4.4s, v10.4s, v12.4s
-	FMOVQ 96(R1), F12
-	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVQ 112(R1), F12
-	WORD $0x4e2ccc44 // fmla v4.4s, v2.4s, v12.4s
-	FMOVQ 112(R1), F12
-	WORD $0x4e2ccc65 // fmla v5.4s, v3.4s, v12.4s
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	FMOVQ 112(R1), F14
-	WORD $0x4e2ecd4c // fmla v12.4s, v10.4s, v14.4s
-	FMOVQ 112(R1), F14
-	WORD $0x4e2ecd6d // fmla v13.4s, v11.4s, v14.4s
-	FMOVQ 96(R1), F14
-	WORD $0x4e2ecc4c // fmla v12.4s, v2.4s, v14.4s
-	FMOVQ 96(R1), F14
-	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e29d482 // fadd v2.4s, v4.4s, v9.4s
-	WORD $0x4e28d4a3 // fadd v3.4s, v5.4s, v8.4s
-	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
-	WORD $0x4ea8d4a5 // fsub v5.4s, v5.4s, v8.4s
-	WORD $0x4e26d588 // fadd v8.4s, v12.4s, v6.4s
-	WORD $0x4e27d5a9 // fadd v9.4s, v13.4s, v7.4s
-	WORD $0x4ea6d586 // fsub v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7d5a7 // fsub v7.4s, v13.4s, v7.4s
-	FMOVQ F0, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F1, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F2, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F5, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F8, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F7, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F6, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F9, 0(R12)
-	ADD R7<<2, R11, R11
-	FMOVQ F4, 0(R11)
-	ADD R6<<2, R11, R12
-	FMOVQ F3, 0(R12)
-	ADD R7<<2, R11, R11
-	ADD $4, R10
-	CMP R8, R10
-	BLT loop4
-
-skip3:
-	CMP R5, R10
-	BGE skip5
-	TST $3, R5
-	BEQ skip6
-	ADD R10<<2, R2, R11
-	FMOVS 0(R11), F0
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409180 // ld1 {v0.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408180 // ld1 {v0.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F1
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409181 // ld1 {v1.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408181 // ld1 {v1.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 0(R1), F7
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	WORD $0x4e26cc64 // fmla v4.4s, v3.4s, v6.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 0(R1), F9
-	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	WORD $0x4e28cc47 // fmla v7.4s, v2.4s, v8.4s
-	WORD $0x4e28cc66 // fmla v6.4s, v3.4s, v8.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 20(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
-	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
-	FMOVS 16(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVQ 0(R1), F11
-	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
-	WORD $0x4e2acc49 // fmla v9.4s, v2.4s, v10.4s
-	WORD $0x4e2acc68 // fmla v8.4s, v3.4s, v10.4s
-	FMOVS 0(R11), F2
-	ADD $4, R11, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409182 // ld1 {v2.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408182 // ld1 {v2.s}[2], [x12]
-	ADD R6<<2, R11, R12
-	FMOVS 0(R12), F3
-	ADD $4, R12, R12
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d409183 // ld1 {v3.s}[1], [x12]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R12
-	WORD $0x4d408183 // ld1 {v3.s}[2], [x12]
-	ADD R5<<2, R11, R11
-	FMOVS 28(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc6b // fmul v11.4s, v3.4s, v10.4s
-	WORD $0x6e2adc4a // fmul v10.4s, v2.4s, v10.4s
-	FMOVS 24(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 0(R1), F13
-	WORD $0x6e2d1d6b // eor v11.16b, v11.16b, v13.16b
-	WORD $0x4e2ccc4b // fmla v11.4s, v2.4s, v12.4s
-	WORD $0x4e2ccc6a // fmla v10.4s, v3.4s, v12.4s
-	ADD R10<<2, R3, R10
-	WORD $0x4e2bd4a2 // fadd v2.4s, v5.4s, v11.4s
-	WORD $0x4e2ad483 // fadd v3.4s, v4.4s, v10.4s
-	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
-	WORD $0x4eaad484 // fsub v4.4s, v4.4s, v10.4s
-	WORD $0x4e29d4ea // fadd v10.4s, v7.4s, v9.4s
-	WORD $0x4e28d4cb // fadd v11.4s, v6.4s, v8.4s
-	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
-	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R1), F8
-	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
-	FMOVQ 48(R1), F9
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	FMOVQ 64(R1), F12
-	WORD $0x4e2ccca8 // fmla v8.4s, v5.4s, v12.4s
-	FMOVQ 64(R1), F12
-	WORD $0x4e2ccc89 // fmla v9.4s, v4.4s, v12.4s
-	FMOVQ 80(R1), F12
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVQ 80(R1), F12
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	FMOVQ 48(R1), F12
-	WORD $0x4e2ccca7 // fmla v7.4s, v5.4s, v12.4s
-	FMOVQ 48(R1), F5
-	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	FMOVQ 96(R1), F12
-	WORD $0x4e2ccd44 // fmla v4.4s, v10.4s, v12.4s
-	FMOVQ 96(R1), F12
-	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVQ 112(R1), F12
-	WORD $0x4e2ccc44 // fmla v4.4s, v2.4s, v12.4s
-	FMOVQ 112(R1), F12
-	WORD $0x4e2ccc65 // fmla v5.4s, v3.4s, v12.4s
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	FMOVQ 112(R1), F14
-	WORD $0x4e2ecd4c // fmla v12.4s, v10.4s, v14.4s
-	FMOVQ 112(R1), F14
-	WORD $0x4e2ecd6d // fmla v13.4s, v11.4s, v14.4s
-	FMOVQ 96(R1), F14
-	WORD $0x4e2ecc4c // fmla v12.4s, v2.4s, v14.4s
-	FMOVQ 96(R1), F14
-	WORD $0x4e2ecc6d // fmla v13.4s, v3.4s, v14.4s
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e29d482 // fadd v2.4s, v4.4s, v9.4s
-	WORD $0x4e28d4a3 // fadd v3.4s, v5.4s, v8.4s
-	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
-	WORD $0x4ea8d4a5 // fsub v5.4s, v5.4s, v8.4s
-	WORD $0x4e26d588 // fadd v8.4s, v12.4s, v6.4s
-	WORD $0x4e27d5a9 // fadd v9.4s, v13.4s, v7.4s
-	WORD $0x4ea6d586 // fsub v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7d5a7 // fsub v7.4s, v13.4s, v7.4s
-	FMOVS F0, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009160 // st1 {v0.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008160 // st1 {v0.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F1, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009161 // st1 {v1.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008161 // st1 {v1.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F2, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009162 // st1 {v2.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008162 // st1 {v2.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F5, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009165 // st1 {v5.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008165 // st1 {v5.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F8, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009168 // st1 {v8.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008168 // st1 {v8.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F7, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009167 // st1 {v7.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008167 // st1 {v7.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F6, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009166 // st1 {v6.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008166 // st1 {v6.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F9, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009169 // st1 {v9.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008169 // st1 {v9.s}[2], [x11]
-	ADD R7<<2, R10, R10
-	FMOVS F4, 0(R10)
-	ADD $4, R10, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009164 // st1 {v4.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008164 // st1 {v4.s}[2], [x11]
-	ADD R6<<2, R10, R11
-	FMOVS F3, 0(R11)
-	ADD $4, R11, R11
-	TBZ $1, R9, 5(PC)
-	WORD $0x0d009163 // st1 {v3.s}[1], [x11]
-	TBZ $0, R9, 3(PC)
-	ADD $4, R11
-	WORD $0x4d008163 // st1 {v3.s}[2], [x11]
-	ADD R7<<2, R10, R10
-
-skip6:
-
-skip5:
-	MOVD R5, R10
-	MOVD $5, R11
-	MUL R11, R10
-	ADD R10<<2, R2, R2
-	ADD R5<<2, R3, R3
-	ADD $32, R4, R4
-	SUB $1, R0
-	CMP $0, R0
-	BGT loop2
-
-skip1:
-	RET
-
-// func butterflies2Float64NEON(k *struct{})
-TEXT ·butterflies2Float64NEON(SB), $0-8
+// func butterflies2NEON(k *struct{})
+TEXT ·butterflies2NEON(SB), $0-8
 	MOVD k+0(FP), R0
 	MOVD $constants<>(SB), R1
 	MOVD butterflies_X(R0), R2
@@ -1296,7 +72,7 @@ loop4:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1361,7 +137,7 @@ skip3:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1419,8 +195,8 @@ skip5:
 skip1:
 	RET
 
-// func butterflies3Float64NEON(k *struct{})
-TEXT ·butterflies3Float64NEON(SB), $0-8
+// func butterflies3NEON(k *struct{})
+TEXT ·butterflies3NEON(SB), $0-8
 	MOVD k+0(FP), R0
 	MOVD $constants<>(SB), R1
 	MOVD butterflies_X(R0), R2
@@ -1468,7 +244,7 @@ loop4:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1482,7 +258,7 @@ loop4:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -1493,13 +269,13 @@ loop4:
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	FMOVQ 144(R1), F8
+	FMOVQ 16(R1), F8
 	WORD $0x4e68cc46 // fmla v6.2d, v2.2d, v8.2d
-	FMOVQ 144(R1), F8
+	FMOVQ 16(R1), F8
 	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
-	FMOVQ 160(R1), F8
+	FMOVQ 32(R1), F8
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
-	FMOVQ 160(R1), F8
+	FMOVQ 32(R1), F8
 	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
 	WORD $0x4e64d4c8 // fadd v8.2d, v6.2d, v4.2d
 	WORD $0x4e65d4e9 // fadd v9.2d, v7.2d, v5.2d
@@ -1567,7 +343,7 @@ skip3:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1593,7 +369,7 @@ skip3:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -1604,13 +380,13 @@ skip3:
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	FMOVQ 144(R1), F8
+	FMOVQ 16(R1), F8
 	WORD $0x4e68cc46 // fmla v6.2d, v2.2d, v8.2d
-	FMOVQ 144(R1), F8
+	FMOVQ 16(R1), F8
 	WORD $0x4e68cc67 // fmla v7.2d, v3.2d, v8.2d
-	FMOVQ 160(R1), F8
+	FMOVQ 32(R1), F8
 	WORD $0x6e68dca5 // fmul v5.2d, v5.2d, v8.2d
-	FMOVQ 160(R1), F8
+	FMOVQ 32(R1), F8
 	WORD $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
 	WORD $0x4e64d4c8 // fadd v8.2d, v6.2d, v4.2d
 	WORD $0x4e65d4e9 // fadd v9.2d, v7.2d, v5.2d
@@ -1683,8 +459,8 @@ skip5:
 skip1:
 	RET
 
-// func butterflies4Float64NEON(k *struct{})
-TEXT ·butterflies4Float64NEON(SB), $0-8
+// func butterflies4NEON(k *struct{})
+TEXT ·butterflies4NEON(SB), $0-8
 	MOVD k+0(FP), R0
 	MOVD $constants<>(SB), R1
 	MOVD butterflies_X(R0), R2
@@ -1732,7 +508,7 @@ loop4:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1746,7 +522,7 @@ loop4:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -1760,7 +536,7 @@ loop4:
 	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
 	FMOVD 32(R4), F10
 	WORD $0x4e08054a // dup v10.2d, v10.d[0]
-	FMOVQ 128(R1), F11
+	FMOVQ 0(R1), F11
 	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
 	WORD $0x4e6acc49 // fmla v9.2d, v2.2d, v10.2d
 	WORD $0x4e6acc68 // fmla v8.2d, v3.2d, v10.2d
@@ -1845,7 +621,7 @@ skip3:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -1871,7 +647,7 @@ skip3:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -1897,7 +673,7 @@ skip3:
 	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
 	FMOVD 32(R4), F10
 	WORD $0x4e08054a // dup v10.2d, v10.d[0]
-	FMOVQ 128(R1), F11
+	FMOVQ 0(R1), F11
 	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
 	WORD $0x4e6acc49 // fmla v9.2d, v2.2d, v10.2d
 	WORD $0x4e6acc68 // fmla v8.2d, v3.2d, v10.2d
@@ -1999,8 +775,8 @@ skip5:
 skip1:
 	RET
 
-// func butterflies5Float64NEON(k *struct{})
-TEXT ·butterflies5Float64NEON(SB), $0-8
+// func butterflies5NEON(k *struct{})
+TEXT ·butterflies5NEON(SB), $0-8
 	MOVD k+0(FP), R0
 	MOVD $constants<>(SB), R1
 	MOVD butterflies_X(R0), R2
@@ -2048,7 +824,7 @@ loop4:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -2062,7 +838,7 @@ loop4:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -2076,7 +852,7 @@ loop4:
 	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
 	FMOVD 32(R4), F10
 	WORD $0x4e08054a // dup v10.2d, v10.d[0]
-	FMOVQ 128(R1), F11
+	FMOVQ 0(R1), F11
 	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
 	WORD $0x4e6acc49 // fmla v9.2d, v2.2d, v10.2d
 	WORD $0x4e6acc68 // fmla v8.2d, v3.2d, v10.2d
@@ -2090,7 +866,7 @@ loop4:
 	WORD $0x6e6adc4a // fmul v10.2d, v2.2d, v10.2d
 	FMOVD 48(R4), F12
 	WORD $0x4e08058c // dup v12.2d, v12.d[0]
-	FMOVQ 128(R1), F13
+	FMOVQ 0(R1), F13
 	WORD $0x6e2d1d6b // eor v11.16b, v11.16b, v13.16b
 	WORD $0x4e6ccc4b // fmla v11.2d, v2.2d, v12.2d
 	WORD $0x4e6ccc6a // fmla v10.2d, v3.2d, v12.2d
@@ -2103,41 +879,41 @@ loop4:
 	WORD $0x4e68d4cb // fadd v11.2d, v6.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
 	WORD $0x4ee8d4c6 // fsub v6.2d, v6.2d, v8.2d
-	FMOVQ 176(R1), F8
+	FMOVQ 48(R1), F8
 	WORD $0x6e68dce8 // fmul v8.2d, v7.2d, v8.2d
-	FMOVQ 176(R1), F9
+	FMOVQ 48(R1), F9
 	WORD $0x6e69dcc9 // fmul v9.2d, v6.2d, v9.2d
-	FMOVQ 192(R1), F12
+	FMOVQ 64(R1), F12
 	WORD $0x4e6ccca8 // fmla v8.2d, v5.2d, v12.2d
-	FMOVQ 192(R1), F12
+	FMOVQ 64(R1), F12
 	WORD $0x4e6ccc89 // fmla v9.2d, v4.2d, v12.2d
-	FMOVQ 208(R1), F12
+	FMOVQ 80(R1), F12
 	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
-	FMOVQ 208(R1), F12
+	FMOVQ 80(R1), F12
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
-	FMOVQ 176(R1), F12
+	FMOVQ 48(R1), F12
 	WORD $0x4e6ccca7 // fmla v7.2d, v5.2d, v12.2d
-	FMOVQ 176(R1), F5
+	FMOVQ 48(R1), F5
 	WORD $0x4e65cc86 // fmla v6.2d, v4.2d, v5.2d
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	FMOVQ 224(R1), F12
+	FMOVQ 96(R1), F12
 	WORD $0x4e6ccd44 // fmla v4.2d, v10.2d, v12.2d
-	FMOVQ 224(R1), F12
+	FMOVQ 96(R1), F12
 	WORD $0x4e6ccd65 // fmla v5.2d, v11.2d, v12.2d
-	FMOVQ 240(R1), F12
+	FMOVQ 112(R1), F12
 	WORD $0x4e6ccc44 // fmla v4.2d, v2.2d, v12.2d
-	FMOVQ 240(R1), F12
+	FMOVQ 112(R1), F12
 	WORD $0x4e6ccc65 // fmla v5.2d, v3.2d, v12.2d
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
-	FMOVQ 240(R1), F14
+	FMOVQ 112(R1), F14
 	WORD $0x4e6ecd4c // fmla v12.2d, v10.2d, v14.2d
-	FMOVQ 240(R1), F14
+	FMOVQ 112(R1), F14
 	WORD $0x4e6ecd6d // fmla v13.2d, v11.2d, v14.2d
-	FMOVQ 224(R1), F14
+	FMOVQ 96(R1), F14
 	WORD $0x4e6ecc4c // fmla v12.2d, v2.2d, v14.2d
-	FMOVQ 224(R1), F14
+	FMOVQ 96(R1), F14
 	WORD $0x4e6ecc6d // fmla v13.2d, v3.2d, v14.2d
 	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
 	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
@@ -2219,7 +995,7 @@ skip3:
 	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
 	FMOVD 0(R4), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	FMOVQ 128(R1), F7
+	FMOVQ 0(R1), F7
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e66cc45 // fmla v5.2d, v2.2d, v6.2d
 	WORD $0x4e66cc64 // fmla v4.2d, v3.2d, v6.2d
@@ -2245,7 +1021,7 @@ skip3:
 	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
 	FMOVD 16(R4), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
-	FMOVQ 128(R1), F9
+	FMOVQ 0(R1), F9
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e68cc47 // fmla v7.2d, v2.2d, v8.2d
 	WORD $0x4e68cc66 // fmla v6.2d, v3.2d, v8.2d
@@ -2271,7 +1047,7 @@ skip3:
 	WORD $0x6e68dc48 // fmul v8.2d, v2.2d, v8.2d
 	FMOVD 32(R4), F10
 	WORD $0x4e08054a // dup v10.2d, v10.d[0]
-	FMOVQ 128(R1), F11
+	FMOVQ 0(R1), F11
 	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
 	WORD $0x4e6acc49 // fmla v9.2d, v2.2d, v10.2d
 	WORD $0x4e6acc68 // fmla v8.2d, v3.2d, v10.2d
@@ -2297,7 +1073,7 @@ skip3:
 	WORD $0x6e6adc4a // fmul v10.2d, v2.2d, v10.2d
 	FMOVD 48(R4), F12
 	WORD $0x4e08058c // dup v12.2d, v12.d[0]
-	FMOVQ 128(R1), F13
+	FMOVQ 0(R1), F13
 	WORD $0x6e2d1d6b // eor v11.16b, v11.16b, v13.16b
 	WORD $0x4e6ccc4b // fmla v11.2d, v2.2d, v12.2d
 	WORD $0x4e6ccc6a // fmla v10.2d, v3.2d, v12.2d
@@ -2310,41 +1086,41 @@ skip3:
 	WORD $0x4e68d4cb // fadd v11.2d, v6.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
 	WORD $0x4ee8d4c6 // fsub v6.2d, v6.2d, v8.2d
-	FMOVQ 176(R1), F8
+	FMOVQ 48(R1), F8
 	WORD $0x6e68dce8 // fmul v8.2d, v7.2d, v8.2d
-	FMOVQ 176(R1), F9
+	FMOVQ 48(R1), F9
 	WORD $0x6e69dcc9 // fmul v9.2d, v6.2d, v9.2d
-	FMOVQ 192(R1), F12
+	FMOVQ 64(R1), F12
 	WORD $0x4e6ccca8 // fmla v8.2d, v5.2d, v12.2d
-	FMOVQ 192(R1), F12
+	FMOVQ 64(R1), F12
 	WORD $0x4e6ccc89 // fmla v9.2d, v4.2d, v12.2d
-	FMOVQ 208(R1), F12
+	FMOVQ 80(R1), F12
 	WORD $0x6e6cdce7 // fmul v7.2d, v7.2d, v12.2d
-	FMOVQ 208(R1), F12
+	FMOVQ 80(R1), F12
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
-	FMOVQ 176(R1), F12
+	FMOVQ 48(R1), F12
 	WORD $0x4e6ccca7 // fmla v7.2d, v5.2d, v12.2d
-	FMOVQ 176(R1), F5
+	FMOVQ 48(R1), F5
 	WORD $0x4e65cc86 // fmla v6.2d, v4.2d, v5.2d
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	FMOVQ 224(R1), F12
+	FMOVQ 96(R1), F12
 	WORD $0x4e6ccd44 // fmla v4.2d, v10.2d, v12.2d
-	FMOVQ 224(R1), F12
+	FMOVQ 96(R1), F12
 	WORD $0x4e6ccd65 // fmla v5.2d, v11.2d, v12.2d
-	FMOVQ 240(R1), F12
+	FMOVQ 112(R1), F12
 	WORD $0x4e6ccc44 // fmla v4.2d, v2.2d, v12.2d
-	FMOVQ 240(R1), F12
+	FMOVQ 112(R1), F12
 	WORD $0x4e6ccc65 // fmla v5.2d, v3.2d, v12.2d
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
-	FMOVQ 240(R1), F14
+	FMOVQ 112(R1), F14
 	WORD $0x4e6ecd4c // fmla v12.2d, v10.2d, v14.2d
-	FMOVQ 240(R1), F14
+	FMOVQ 112(R1), F14
 	WORD $0x4e6ecd6d // fmla v13.2d, v11.2d, v14.2d
-	FMOVQ 224(R1), F14
+	FMOVQ 96(R1), F14
 	WORD $0x4e6ecc4c // fmla v12.2d, v2.2d, v14.2d
-	FMOVQ 224(R1), F14
+	FMOVQ 96(R1), F14
 	WORD $0x4e6ecc6d // fmla v13.2d, v3.2d, v14.2d
 	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
 	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d

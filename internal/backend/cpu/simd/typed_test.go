@@ -258,35 +258,30 @@ func TestWideTranspose(t *testing.T) {
 	})
 }
 
-func testFFT[T float](t *testing.T, tolerance float64) {
+func testFFT(t *testing.T) {
 	const signals = 11
 	regions := [2][]float32{guarded(t, 1<<13), guarded(t, 1<<13)}
 	for _, n := range []int{1, 2, 9, 32, 50, 120} {
-		x, spare := atGuard[T](regions[0], 2*n*signals), atGuard[T](regions[1], 2*n*signals)
+		x, spare := atGuard[float64](regions[0], 2*n*signals), atGuard[float64](regions[1], 2*n*signals)
 		for i := range x {
-			x[i] = T(i*i%17) - 8
+			x[i] = float64(i*i%17) - 8
 		}
 		given := slices.Clone(x)
-		y := NewFFT[T](n).Run(x, spare, signals)
-		at := func(x []T, i int) complex128 { return complex(float64(x[i]), float64(x[n*signals+i])) }
+		y := NewFFT(n).Run(x, spare, signals)
+		at := func(x []float64, i int) complex128 { return complex(x[i], x[n*signals+i]) }
 		for i := range n * signals {
 			var want complex128
 			for j := range n {
 				want += at(given, j*signals+i%signals) * cmplx.Rect(1, -2*math.Pi*float64(i/signals*j%n)/float64(n))
 			}
-			if !(cmplx.Abs(at(y, i)-want) < tolerance) {
+			if !(cmplx.Abs(at(y, i)-want) < 1e-12) {
 				t.Fatalf("of %d, result %d is %v, want %v", n, i/signals, at(y, i), want)
 			}
 		}
 	}
 }
 
-func TestFFT(t *testing.T) {
-	eachAssembly(t, func(t *testing.T) {
-		testFFT[float32](t, 1e-4)
-		testFFT[float64](t, 1e-12)
-	})
-}
+func TestFFT(t *testing.T) { eachAssembly(t, testFFT) }
 
 func TestBest(t *testing.T) {
 	eachAssembly(t, func(t *testing.T) {

@@ -8,11 +8,9 @@ import (
 func init() { addKeyedFamily("fourier", floatSets, fourierVariants) }
 
 func fourierVariants(instructionSet) (variants []variant) {
-	for _, e := range floatElements {
-		for _, radix := range []int{2, 3, 4, 5} {
-			name, body := fmt.Sprint("butterflies", radix, e.name), func(b *builder) { butterflies(b.Of(e), radix) }
-			variants = append(variants, variant{"butterflies", name, e.key(fmt.Sprint(radix)), body})
-		}
+	for _, radix := range []int{2, 3, 4, 5} {
+		body := func(b *builder) { butterflies(b.Of(float64s), radix) }
+		variants = append(variants, variant{"butterflies", fmt.Sprint("butterflies", radix), fmt.Sprint(radix), body})
 	}
 	return variants
 }

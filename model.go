@@ -14,9 +14,9 @@ import (
 
 // Model is a compiled network. It never changes, and any number of goroutines
 // may run it at once.
-type Model struct{ compiled }
+type Model struct{ compiled } //nolint:unused // package private reaches it
 
-type compiled = private.Part[*engine.Model]
+type compiled = private.Part[*engine.Model] //nolint:unused // package private reaches it
 
 func (m *Model) engine() *engine.Model { return engine.Of(m) }
 

@@ -41,7 +41,7 @@ var errClosed = engine.Classify(errors.New("the executor is closed"), skiff.ErrC
 
 // Executor has one mode and one place for life, and serves one goroutine at a time.
 type Executor struct {
-	tracer
+	tracer  //nolint:unused // package private reaches it
 	mode    Mode
 	options []skiff.Option
 	config  exec.Config

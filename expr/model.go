@@ -108,6 +108,8 @@ func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, err
 }
 
 // tracer gives package op the graphs of the expressions that define its operators.
+//
+//nolint:unused // package private reaches it
 type tracer = private.Part[func(inputs, outputs []*Var) (*graph.Graph, error)]
 
 // trace returns the graph from inputs to outputs, with all else as constants.

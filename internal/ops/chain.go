@@ -66,7 +66,7 @@ func CanLink(n *graph.Node) bool {
 		return isNative(y)
 	case Cast:
 		convertsHalves := IsHalf(x.DType) && isFloat(y) || isFloat(x) && IsHalf(y.DType)
-		return convertsHalves || isNative(x) && isNative(y) && !(op.Saturate && y.DType.IsInteger())
+		return convertsHalves || isNative(x) && isNative(y) && (!op.Saturate || !y.DType.IsInteger())
 	case Quantize:
 		return isFloat(n.In[0]) && IsByte(n.Out[0].DType) && hasOneScale(n)
 	case Dequantize:

@@ -56,7 +56,7 @@ func samples() iter.Seq[sample] {
 				ofDecoder.SharesWeights = true
 				quantized.Input = &ops.QuantizedInput{DType: tensor.Uint8, Zero: 128}
 				_, multiplies := s.Core.(ops.MatMul)
-				if (multiplies || stored.IsFloat()) && !(yield(s) && yield(ofDecoder)) {
+				if (multiplies || stored.IsFloat()) && (!yield(s) || !yield(ofDecoder)) {
 					return
 				}
 				if ops.IsByte(stored) && !yield(quantized) {
@@ -199,7 +199,8 @@ func TestProductsKeepInfinitiesAndNaN(t *testing.T) {
 				x, w := c.Weights(rows, depth).Data, c.Weights(depth, outputs).Data
 				[]*graph.Array{x, w}[side].Floats()[5] = special
 				in := []graph.Array{*x}
-				left, right := c.Input(rows, depth), graph.Const(w)
+				left := c.Input(rows, depth)
+				var right *graph.Value
 				if stored == tensor.Invalid { // not a constant
 					in = append(in, *w)
 					right = c.Input(depth, outputs)

@@ -31,9 +31,9 @@ func readLimits() limits {
 	l := limits{physical: unlimited, backed: unlimited, group: groupLimit(os.DirFS("/")), addresses: unlimited}
 	var info syscall.Sysinfo_t
 	if syscall.Sysinfo(&info) == nil {
-		//nolint:unconvert // 32 bits on some processors
-		l.physical = uint64(info.Totalram) * uint64(info.Unit)
-		l.backed = (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(info.Unit)
+		ram, swap := uint64(info.Totalram), uint64(info.Totalswap) //nolint:unconvert // 32 bits on some processors
+		l.physical = ram * uint64(info.Unit)
+		l.backed = (ram + swap) * uint64(info.Unit)
 	}
 	var space syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_AS, &space) == nil {

@@ -120,10 +120,10 @@ func (k *TileGemm) runBlocks(row, rows, column, columns int, prefetch []Quad) {
 
 // tileShapes is the operand of LDTILECFG.
 type tileShapes struct {
-	palette, startRow byte
-	_                 [14]byte
-	rowBytes          [16]uint16
-	rows              [16]byte
+	palette  byte
+	_        [15]byte
+	rowBytes [16]uint16
+	rows     [16]byte
 }
 
 // shapesByHeight has the shapes for a block of so many rows. See tileBlock in the generator.

@@ -78,7 +78,7 @@ func extreme[T simd.Number](x []T, least bool, room []T) T {
 // worseSide is where the elements lie that lose to a bound.
 func worseSide(least bool) simd.Side { return generic.Pick(least, simd.Above, simd.Below) }
 
-func isNaN[T simd.Number](x T) bool { return x != x } //nolint:gocritic,staticcheck // only NaN differs from itself
+func isNaN[T simd.Number](x T) bool { return x != x }
 
 // shareLines cuts the work into lines, each of which is to be put in order.
 func (l *lines) shareLines(w *ops.Workspace) {

@@ -214,6 +214,6 @@ func (p quantPanel) hasStart() bool {
 }
 
 // sumsInShorts reports whether the set has no dot product, and adds up narrow codes in 16 bits.
-func (b *builder) sumsInShorts() bool { return b.instructionSet.name == avx2Set.name }
+func (b *builder) sumsInShorts() bool { return b.name == avx2Set.name }
 
 func (p quantPanel) codeDot() codeDot { return p.m.(codeMultiplier).codeProducts(p.fillsBytes()) }

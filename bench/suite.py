@@ -53,7 +53,7 @@ def zoo(name: str, *cases: Case, needs: str = "", exporter: str = "torchscript")
 
 
 def quantised(source: str, form: str, cases: tuple[Case, ...], rule: Rule) -> Model:
-    name, int8 = f"{source}-{form}", form in ("int8", "qdq", "qoperator")
+    name, int8 = f"{source}-{form}", form in ("int8", "blocks", "qdq", "qoperator")
     if form == "int8":
         return Model(name, name, "quantised", cases, exporter="published", rule=rule, int8=int8)
     return Model(name, name, "quantised", cases, exporter=form, needs=source, rule=rule, int8=int8)
@@ -89,6 +89,7 @@ SENTENCES = (
     Case("8x64", partial(inputs.sentences, *[64] * 8)),
     Case("3x37", partial(inputs.sentences, 37, 20, 5), timed=False),
 )
+BLOCKS = (sample("8x64", "block_inputs", "minilm-int8", *[64] * 8, timed=False),)
 PROMPTS = (
     Case("1x64", partial(inputs.prompt, 1, 64)),
     Case("3x5", partial(inputs.prompt, 3, 5), timed=False),
@@ -127,6 +128,7 @@ MODELS = (
     *encoder("deberta"),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
+    quantised("minilm-int8", "blocks", BLOCKS, Rule(1e-4, cosine=True)),
     quantised("minilm", "fp16", SENTENCES, Rule(2e-3)),
     quantised("minilm", "q4", SENTENCES, Rule()),
     quantised("resnet50", "qdq", PHOTO, Rule(2e-4, cosine=True)),

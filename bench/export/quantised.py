@@ -12,7 +12,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from bench import store, suite
-from bench.export import samples
+from bench.export import blocks, samples
 from bench.inputs import Arrays
 
 FORMATS = {"qdq": quantization.QuantFormat.QDQ, "qoperator": quantization.QuantFormat.QOperator}
@@ -53,7 +53,9 @@ def write_int8(model: suite.Model, source: Path, path: Path) -> None:
 
 def write(model: suite.Model, path: Path) -> None:
     source = store.onnx_path(suite.named(model.needs))
-    if model.exporter == "fp16":
+    if model.exporter == "blocks":
+        blocks.write(source, path)
+    elif model.exporter == "fp16":
         halved = OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True))
         halved.topological_sort()  # the converter puts its casts last
         path.write_bytes(halved.model.SerializeToString())

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from PIL import Image
 
-from bench import store, suite
-from bench.export import published
+from bench import inputs, store, suite
+from bench.export import blocks, published
 from bench.inputs import Arrays
 
 WHISPER, T5 = "openai/whisper-tiny", "google-t5/t5-small"
@@ -47,6 +47,10 @@ def crop(name: str, height: int, width: int, top: int, left: int) -> NDArray[np.
 def photo(input_name: str, height: int, width: int) -> Arrays:
     """Return the middle of a photograph of 427×640 pixels."""
     return {input_name: crop(PHOTOS[0], height, width, (427 - height) // 2, (640 - width) // 2)}
+
+
+def block_inputs(name: str, *lengths: int) -> Arrays:
+    return blocks.inputs(store.onnx_path(suite.named(name)), inputs.sentences(*lengths))
 
 
 def phonemes(words: int | None = None) -> Arrays:

@@ -34,7 +34,8 @@ class Chat(unittest.TestCase):
             messages = [*ASKED, message, ToolMessage(FORECAST, tool_call_id=call["id"])]
             answer = self.model("thinking").bind_tools([Weather]).invoke(messages)
             self.assertEqual(answer.text, "Yes")
-            before = message.usage_metadata["total_tokens"]
+            # The template spells the call anew, so its tokens are not those that the model happened to write.
+            before = message.usage_metadata["input_tokens"] + len(call["name"])
             self.assertGreater(answer.usage_metadata["input_tokens"], before + len(FORECAST))
 
     def test_conversation_with_reasoning(self) -> None:

@@ -25,6 +25,9 @@ func TestRealModels(t *testing.T) {
 		t.Fatal("no models: run bench/run --export-only")
 	}
 	for _, path := range models {
+		if _, err := os.Stat(filepath.Dir(path) + "-blocks"); err == nil {
+			continue // it is held to a tighter limit block by block, as bench/README.md explains
+		}
 		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
 			model, rule := loadExported(t, path), readRule(t, filepath.Dir(path))
 			cases, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*.in.npz"))

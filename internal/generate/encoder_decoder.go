@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,28 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// EncoderDecoder is a model such as T5, which reads one text and writes another. Any number of goroutines
-// may share it: the next tokens of all their beams go through its weights in one pass.
+// EncoderDecoder is a model such as T5 or Whisper, which reads a text or a sound and writes a text. Any number
+// of goroutines may share it: the next tokens of all their beams go through its weights in one pass.
 type EncoderDecoder struct {
 	context, vocabulary int
+	hearing             Hearing
 	searcher            *searcher
+}
+
+// Hearing describes the spectrograms of a model that takes sound. It is zero for one that takes text.
+type Hearing struct {
+	Mels, Frames int
+	// Positions are those that the encoder makes of the frames, and CacheBytes what their keys and values take.
+	Positions, CacheBytes int
+}
+
+// hearingOf reads an encoder's inputs, which are those of [layers.Sounds] or of [layers.Sources].
+func hearingOf(encoder *graph.Graph) Hearing {
+	features, slots := encoder.Inputs[0], encoder.Inputs[1]
+	if features.DType != tensor.Float32 {
+		return Hearing{}
+	}
+	return Hearing{Mels: features.Dims[1].Int(), Frames: layers.Width(features), Positions: layers.Width(slots)}
 }
 
 // LoadEncoderDecoder imports and compiles a checkpoint for generation.
@@ -46,14 +64,16 @@ func LoadEncoderDecoder(source *engine.Source, config exec.Config) (_ *EncoderDe
 
 	logits := decoder.Outputs[len(decoder.Outputs)-1]
 	m := &EncoderDecoder{context: imported.Context, vocabulary: layers.Width(logits.Value)}
-	passes := &searchPasses{encoder: plans[0], decoder: plans[1], vocabulary: m.vocabulary}
+	m.hearing = hearingOf(encoder)
+	passes := &searchPasses{encoder: plans[0], decoder: plans[1], vocabulary: m.vocabulary, hearing: m.hearing}
 	m.searcher = newSearcher(passes, newPool(config, decoder.Inputs[beamLists:], passes.dropIdle))
+	m.hearing.CacheBytes = pagesFor(m.hearing.Positions) * m.searcher.pageBytes
 	return m, nil
 }
 
 func withPagesOf(encoder *graph.Graph, dtype tensor.DType) *graph.Graph {
 	var w graph.Rewriter
-	for _, pages := range encoder.Inputs[sourceLists:] {
+	for _, pages := range encoder.Inputs[len(encoder.Inputs)-len(encoder.Outputs):] {
 		w.Replace(pages, &graph.Value{Name: pages.Name, Type: graph.TensorType(dtype, pages.Dims...)})
 	}
 	w.Walk(encoder, func(*graph.Node) []*graph.Value { return nil })
@@ -63,6 +83,9 @@ func withPagesOf(encoder *graph.Graph, dtype tensor.DType) *graph.Graph {
 // Context returns the most tokens that a source may have, and the most that may be written for it.
 func (m *EncoderDecoder) Context() int { return m.context }
 
+// Hearing returns what sound the model takes.
+func (m *EncoderDecoder) Hearing() Hearing { return m.hearing }
+
 // Vocabulary returns how many logits a token has.
 func (m *EncoderDecoder) Vocabulary() int { return m.vocabulary }
 
@@ -71,7 +94,10 @@ func (m *EncoderDecoder) Close() { m.searcher.close() }
 
 // newSearch checks here what a kernel would, since that would fail the whole pass.
 func (m *EncoderDecoder) newSearch(ctx context.Context, task Task) (*search, error) {
-	if len(task.Source) == 0 || len(task.Source) > m.context {
+	if want := m.hearing.Mels * m.hearing.Frames; len(task.Sound) != want {
+		return nil, fmt.Errorf("the source has a spectrogram of %d numbers, want %d", len(task.Sound), want)
+	}
+	if task.Sound == nil && (len(task.Source) == 0 || len(task.Source) > m.context) {
 		return nil, engine.BadInput(fmt.Errorf("the source has %d tokens, want 1 to %d", len(task.Source), m.context))
 	}
 	if len(task.Start) == 0 || task.Beams < 1 || task.Beams > MaxBeams {
@@ -82,13 +108,14 @@ func (m *EncoderDecoder) newSearch(ctx context.Context, task Task) (*search, err
 	}
 	s := &search{Task: task, shared: memory.AccountOf(ctx).Pool()}
 	s.Source = slices.Clone(task.Source)
+	s.sourceLength = cmp.Or(m.hearing.Positions, len(task.Source))
 	s.beams = []*beam{{pending: slices.Clone(task.Start)}}
 
 	room := m.searcher.room(s.shared)
-	pagesOfBeam := min((room-pagesFor(len(s.Source)))/s.Beams, pagesFor(m.context))
+	pagesOfBeam := min((room-pagesFor(s.sourceLength))/s.Beams, pagesFor(m.context))
 	if pagesOfBeam < 1 {
 		return nil, fmt.Errorf("%w: a cache for %d tokens and %d beams would be over the memory limit, "+
-			"which leaves it %s", memory.ErrTooLarge, len(s.Source), s.Beams, memory.Format(room*m.searcher.pageBytes))
+			"which leaves it %s", memory.ErrTooLarge, s.sourceLength, s.Beams, memory.Format(room*m.searcher.pageBytes))
 	}
 	s.Longest = min(s.Longest, m.context, positionsIn(pagesOfBeam)+1) // the last token needs no position
 	if s.Longest <= len(s.Start) {

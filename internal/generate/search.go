@@ -20,6 +20,8 @@ const MaxBeams = 64
 type Task struct {
 	// Source is what the encoder reads, and Start what the decoder's text begins with.
 	Source, Start []int64
+	// Sound is the source of a model with [Hearing]: a spectrogram of [mels, frames], which must not change.
+	Sound []float32
 	// Beams is the most texts that go on side by side. At first there is one.
 	Beams int
 	// Longest is the most tokens that a beam may have, with Start. The context and the memory limit may lower it.
@@ -39,6 +41,9 @@ type Branch struct {
 	IDs    []int64
 }
 
+// NoParent is the Parent of a beam that begins anew, with the same source.
+const NoParent = -1
+
 // Step is how a search goes on. With no branches it ends, as it must once its beams are as long as they may be.
 type Step[T any] struct {
 	Branches []Branch
@@ -55,12 +60,13 @@ type search struct {
 	shared              *memory.Pool // the budget that it shares with other jobs, if any
 	admitted, abandoned atomic.Bool
 
-	account     *memory.Account // in shared
-	sourcePages []*page         // nil until the source is encoded
-	beams       []*beam
-	stalls      int // since its last pass
-	hasEnded    bool
-	err         error
+	sourceLength int             // in positions
+	account      *memory.Account // in shared
+	sourcePages  []*page         // nil until the source is encoded
+	beams        []*beam
+	stalls       int // since its last pass
+	hasEnded     bool
+	err          error
 }
 
 // beam is one of a search's texts. It shares the pages of its beginning with those that branched from it.
@@ -74,7 +80,15 @@ func pagesFor(positions int) int { return generic.CeilDiv(positions, ops.PageLen
 func positionsIn(pages int) int  { return pages * ops.PageLength }
 
 // mostPages returns how many the search may come to hold.
-func (s *search) mostPages() int { return pagesFor(len(s.Source)) + s.Beams*pagesFor(s.Longest-1) }
+func (s *search) mostPages() int { return pagesFor(s.sourceLength) + s.Beams*pagesFor(s.Longest-1) }
+
+// parentOf returns the beam that a branch goes on from.
+func (s *search) parentOf(next Branch) *beam {
+	if next.Parent == NoParent {
+		return &beam{}
+	}
+	return s.beams[next.Parent]
+}
 
 func (s *search) finish(err error) { s.hasEnded, s.err = true, err }
 
@@ -87,14 +101,14 @@ func Search[T any](
 	ctx context.Context, m *EncoderDecoder, task Task, choose func([]Prediction, Progress) (Step[T], error),
 ) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		if err := follow(ctx, m, task, choose, func(value T) bool { return yield(value, nil) }); err != nil {
+		if err := stream(ctx, m, task, choose, func(value T) bool { return yield(value, nil) }); err != nil {
 			var none T
 			yield(none, err)
 		}
 	}
 }
 
-func follow[T any](
+func stream[T any](
 	ctx context.Context, m *EncoderDecoder, task Task,
 	choose func([]Prediction, Progress) (Step[T], error), yield func(T) bool,
 ) error {
@@ -102,7 +116,6 @@ func follow[T any](
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	var failure error
 	values := make(chan T, s.Longest) // each step adds a token
 	s.ask = func(predictions []Prediction) ([]Branch, error) {
 		step, err := choose(predictions, Progress{Longest: s.Longest})
@@ -111,6 +124,27 @@ func follow[T any](
 		}
 		return step.Branches, err
 	}
+	return follow(ctx, m, s, values, yield)
+}
+
+// Explore runs a search that has no values on the way, and whose beams may begin anew with [NoParent].
+// If it returns an error, a last call of choose may still come.
+func Explore(
+	ctx context.Context, m *EncoderDecoder, task Task, choose func([]Prediction, Progress) ([]Branch, error),
+) error {
+	s, err := m.newSearch(ctx, task)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	s.ask = func(predictions []Prediction) ([]Branch, error) {
+		return choose(predictions, Progress{Longest: s.Longest})
+	}
+	return follow(ctx, m, s, make(chan struct{}), nil)
+}
+
+// follow hands a search to the searcher, and yields its values until it ends.
+func follow[T any](ctx context.Context, m *EncoderDecoder, s *search, values chan T, yield func(T) bool) error {
+	var failure error
 	s.end = func(err error) {
 		failure = err
 		close(values)

@@ -45,17 +45,17 @@ func (r *searcher) makeWritable(b *beam) {
 
 // branch replaces a search's beams, whose pending tokens have been written.
 func (r *searcher) branch(s *search, branches []Branch) {
-	parents := s.beams
-	s.beams = nil
+	var beams []*beam
 	for _, next := range branches {
-		parent := parents[next.Parent]
+		parent := s.parentOf(next)
 		for _, p := range parent.pages {
 			p.holders++
 		}
 		length := parent.length + len(parent.pending)
-		s.beams = append(s.beams, &beam{pages: slices.Clone(parent.pages), length: length, pending: next.IDs})
+		beams = append(beams, &beam{pages: slices.Clone(parent.pages), length: length, pending: next.IDs})
 	}
-	for _, parent := range parents {
+	for _, parent := range s.beams {
 		r.release(parent.pages)
 	}
+	s.beams = beams
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/skiff/skiff/internal/ops"
 )
 
-// So many inputs come before the pages, as [layers.Sources] and [layers.Beams] describe.
-const sourceLists, beamLists = 4, 10
+// beamLists is how many inputs come before the pages, as [layers.Beams] describes.
+const beamLists = 10
 
 // searchPasses runs the two halves of an encoder-decoder. It reports faults with [graph.Failf].
 type searchPasses struct {
 	encoder, decoder *exec.Plan
 	vocabulary       int
+	hearing          Hearing
 	logits           []float32
 }
 
@@ -37,17 +38,44 @@ func (p *searchPasses) close() {
 
 // encode writes the keys and values of some sources to their pages.
 func (p *searchPasses) encode(ctx context.Context, batch []*search, parts []graph.Array) {
+	lists := describeTexts
+	if p.hearing.Positions > 0 {
+		lists = p.describeSounds
+	}
+	f := p.encoder.Acquire()
+	defer p.encoder.Release(f)
+	copy(f.In, append(lists(batch), parts...))
+	copy(f.Out, parts)
+	graph.Check(f.Run(ctx))
+}
+
+// describeTexts returns the first inputs of [layers.Sources].
+func describeTexts(batch []*search) []graph.Array {
 	var tokens packedTokens
 	for _, s := range batch {
 		tokens.add(s.Source, 0, s.sourcePages)
 	}
-	f := p.encoder.Acquire()
-	defer p.encoder.Release(f)
-	lists := []graph.Array{listOf(tokens.ids), listOf(tokens.positions), offsetsOf(tokens.ends), listOf(tokens.slots)}
-	copy(f.In, lists)
-	copy(f.In[sourceLists:], parts)
-	copy(f.Out, parts)
-	graph.Check(f.Run(ctx))
+	return []graph.Array{listOf(tokens.ids), listOf(tokens.positions), offsetsOf(tokens.ends), listOf(tokens.slots)}
+}
+
+// describeSounds returns the first inputs of [layers.Sounds].
+func (p *searchPasses) describeSounds(batch []*search) []graph.Array {
+	var features []float32
+	var slots []int64
+	for _, s := range batch {
+		features = append(features, s.Sound...)
+		for position := range s.sourceLength {
+			slots = append(slots, slotOf(position, s.sourcePages))
+		}
+	}
+	return []graph.Array{
+		*graph.ArrayOf(features, len(batch), p.hearing.Mels, p.hearing.Frames),
+		*graph.ArrayOf(slots, len(batch), p.hearing.Positions),
+	}
+}
+
+func slotOf(position int, pages []*page) int64 {
+	return int64(positionsIn(pages[position/ops.PageLength].index) + position%ops.PageLength)
 }
 
 // decode writes the keys and values of the beams' pending tokens. The predictions last until the next pass.
@@ -88,7 +116,7 @@ func describeBeams(batch []*search) (lists []graph.Array, rows int) {
 			own.add(b.length+len(b.pending), b.pages)
 			wanted = append(wanted, int64(len(tokens.ids)-1))
 		}
-		sources.add(len(s.Source), s.sourcePages)
+		sources.add(s.sourceLength, s.sourcePages)
 		sourceEnds = append(sourceEnds, int64(len(tokens.ids)))
 	}
 	return []graph.Array{
@@ -103,9 +131,8 @@ type packedTokens struct{ ids, positions, slots, ends []int64 }
 
 func (t *packedTokens) add(ids []int64, first int, pages []*page) {
 	for position := first; position < first+len(ids); position++ {
-		slot := positionsIn(pages[position/ops.PageLength].index) + position%ops.PageLength
 		t.positions = append(t.positions, int64(position))
-		t.slots = append(t.slots, int64(slot))
+		t.slots = append(t.slots, slotOf(position, pages))
 	}
 	t.ids = append(t.ids, ids...)
 	t.ends = append(t.ends, int64(len(t.ids)))

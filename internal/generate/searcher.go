@@ -147,8 +147,8 @@ func (r *searcher) admit() {
 func (r *searcher) unencoded() (batch []*search) {
 	tokens := 0
 	for _, s := range r.running {
-		if s.sourcePages == nil && (tokens == 0 || tokens+len(s.Source) <= sourceTokens) {
-			tokens += len(s.Source)
+		if s.sourcePages == nil && (tokens == 0 || tokens+s.sourceLength <= sourceTokens) {
+			tokens += s.sourceLength
 			batch = append(batch, s)
 		}
 	}
@@ -193,12 +193,12 @@ func (r *searcher) run(batch []*search, pass func(context.Context, []*search)) e
 func (r *searcher) encode(ctx context.Context, batch []*search) {
 	pages := 0
 	for _, s := range batch {
-		pages += pagesFor(len(s.Source)) + s.Beams
+		pages += pagesFor(s.sourceLength) + s.Beams
 	}
 	r.pool.makeRoom(pages) // so that the pool moves once, and not again for the first steps
 	err := graph.Try(func() {
 		for _, s := range batch {
-			for range pagesFor(len(s.Source)) {
+			for range pagesFor(s.sourceLength) {
 				s.sourcePages = append(s.sourcePages, r.newPage())
 			}
 		}
@@ -241,7 +241,7 @@ func (s *search) choose(predictions []Prediction, vocabulary int) []Branch {
 	graph.Check(err)
 	for _, next := range branches {
 		graph.Check(checkIDs(next.IDs, vocabulary))
-		parent := s.beams[next.Parent]
+		parent := s.parentOf(next)
 		length := parent.length + len(parent.pending) + len(next.IDs)
 		if len(branches) > s.Beams || len(next.IDs) == 0 || length >= s.Longest {
 			graph.Failf("a search has gone past its %d beams of %d tokens, or added none", s.Beams, s.Longest)

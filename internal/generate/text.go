@@ -63,6 +63,13 @@ func WithSettings(ctx context.Context, s Settings) context.Context {
 	return context.WithValue(ctx, settingsKey{}, s)
 }
 
+// WithoutStartBy returns a context for the later parts of a job, which wait as long as they must.
+func WithoutStartBy(ctx context.Context) context.Context {
+	settings, _ := ctx.Value(settingsKey{}).(Settings)
+	settings.StartBy = time.Time{}
+	return WithSettings(ctx, settings)
+}
+
 // Hold charges some bytes to a context's [Settings].
 func Hold(ctx context.Context, bytes int) error {
 	s, _ := ctx.Value(settingsKey{}).(Settings)

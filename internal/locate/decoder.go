@@ -26,7 +26,8 @@ func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
 			return source, err
 		}
 	}
-	local, refused := s.checkpointDecoder(ctx)
+	const need = "generating needs a checkpoint, which is a " + checkpoint.Config + " and safetensors, or a GGUF file"
+	local, refused := s.checkedCheckpoint(ctx, need, models.CheckDecoder)
 	lacksCheckpoint := refused != nil || !hasWeights(s.local(local).parent())
 	if !namesFile && lacksCheckpoint && !errors.Is(refused, hub.ErrNotCached) {
 		if source, err := s.ggufDecoder(ctx, s.anyGGUFFile); source != nil || err != nil {
@@ -77,13 +78,22 @@ func (s *Site) anyGGUFFile(ctx context.Context) (string, error) {
 	return file, err
 }
 
-// checkpointDecoder returns the path of one of the checkpoint's files.
-func (s *Site) checkpointDecoder(ctx context.Context) (string, error) {
+// Listener returns the checkpoint of a model that writes down speech, whatever other formats are beside it.
+func (s *Site) Listener(ctx context.Context) (*engine.Source, error) {
+	const need = "transcribing needs a checkpoint of Whisper, which is a " + checkpoint.Config + " and safetensors"
+	local, err := s.checkedCheckpoint(ctx, need, models.CheckListener)
+	if err != nil {
+		return nil, err
+	}
+	return s.local(local).Source()
+}
+
+// checkedCheckpoint returns the path of one of the checkpoint's files, if its config passes a check.
+func (s *Site) checkedCheckpoint(ctx context.Context, need string, check func(config []byte) error) (string, error) {
 	file := cmp.Or(s.ref.File, checkpoint.Config)
 	if s.client == nil && s.namesFile() {
 		file = filepath.Base(s.name)
 	}
-	const need = "generating needs a checkpoint, which is a " + checkpoint.Config + " and safetensors, or a GGUF file"
 	if !inCheckpoint(file) {
 		return "", fmt.Errorf("%s: %s: name its folder", s, need)
 	}
@@ -97,7 +107,7 @@ func (s *Site) checkpointDecoder(ctx context.Context) (string, error) {
 	folder := local.parent().contents()
 	config, err := checkpoint.ReadJSON(format.InFS(folder), checkpoint.Config)
 	if err == nil {
-		err = models.CheckDecoder(config)
+		err = check(config)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, err)

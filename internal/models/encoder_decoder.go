@@ -11,15 +11,20 @@ import (
 // conditionalGenerator is the head of an encoder-decoder that writes text.
 const conditionalGenerator = "ForConditionalGeneration"
 
-// An encoderDecoder reads one text, and gives the logits of the tokens of another.
-type encoderDecoder interface {
-	encode(m module, b layers.Batch) (states value)
+// A sourceDecoder gives the logits of the tokens of a text, which attends to an encoded source.
+type sourceDecoder interface {
 	// crossAttentions returns the projector of each of the decoder's layers.
 	crossAttentions(m module) []layers.Projector
 	decode(m module, b layers.Batch, source layers.Source) (states value)
 	logits(m module, states value) value
-	// context returns the most positions that either text may have.
+	// context returns the most positions that a text may have.
 	context() int
+}
+
+// An encoderDecoder has a text for its source.
+type encoderDecoder interface {
+	sourceDecoder
+	encode(m module, b layers.Batch) (states value)
 }
 
 // IsEncoderDecoder reports whether a model_type is that of one.
@@ -30,12 +35,24 @@ func buildEncoderDecoder(c encoderDecoder, graph graphBuilder) *format.Model {
 	model := graph(func(m module) { m.Output("logits", c.logits(m, decodePadded(m, c))) })
 	encoder := graph(func(m module) {
 		b := layers.NewSources(m)
-		states := c.encode(m, b)
-		for i, project := range c.crossAttentions(m) {
-			k, v := project(states)
-			b.Keep(m.In("cache", i), k, v)
-		}
+		keepForDecoder(m, c, b, c.encode(m, b))
 	})
+	return withGeneration(model, encoder, c, graph)
+}
+
+// sourcePages are where an encoder leaves its keys and values.
+type sourcePages interface{ Keep(m module, k, v value) }
+
+// keepForDecoder writes what each of the decoder's layers makes of the encoder's states, [positions, width].
+func keepForDecoder(m module, c sourceDecoder, pages sourcePages, states value) {
+	for i, project := range c.crossAttentions(m) {
+		k, v := project(states)
+		pages.Keep(m.In("cache", i), k, v)
+	}
+}
+
+// withGeneration gives a model the graph of its encoder, and that of its decoder's step.
+func withGeneration(model, encoder *format.Model, c sourceDecoder, graph graphBuilder) *format.Model {
 	decoder := graph(func(m module) {
 		b := layers.NewBeams(m)
 		logits := c.logits(m, b.Wanted(m, c.decode(m, b, b)))

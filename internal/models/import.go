@@ -35,7 +35,11 @@ func Check(config []byte) (err error) {
 // CheckDecoder is [Check] for a model that is to generate text.
 func CheckDecoder(config []byte) (err error) {
 	defer graph.Catch(&err)
-	if modelType := parseSettings(config).modelType(); modelType != "" && !architectures[modelType].generates {
+	modelType := parseSettings(config).modelType()
+	if Listens(modelType) {
+		return fmt.Errorf("%w: this %s transcribes speech, and takes no prompt of text", errors.ErrUnsupported, modelType)
+	}
+	if modelType != "" && !architectures[modelType].generates {
 		decoders := slices.DeleteFunc(modelTypes(), func(name string) bool { return !architectures[name].generates })
 		return fmt.Errorf("%w: the architecture %.60q is not one of those that generate text here: %s",
 			errors.ErrUnsupported, modelType, strings.Join(decoders, ", "))
@@ -46,6 +50,19 @@ func CheckDecoder(config []byte) (err error) {
 		s.refusef("this %.60s embeds or scores texts, and does not generate them", cmp.Or(s.class(), "model"))
 	}
 	return nil
+}
+
+// Listens reports whether a model_type is that of a model that writes down speech.
+func Listens(modelType string) bool { return architectures[modelType].listens }
+
+// CheckListener is [Check] for a model that is to write down speech.
+func CheckListener(config []byte) (err error) {
+	defer graph.Catch(&err)
+	if modelType := parseSettings(config).modelType(); modelType != "" && !Listens(modelType) {
+		return fmt.Errorf("%w: the architecture %.60q does not transcribe speech here: want whisper",
+			errors.ErrUnsupported, modelType)
+	}
+	return Check(config)
 }
 
 func modelTypes() []string { return slices.Sorted(maps.Keys(architectures)) }

@@ -25,7 +25,9 @@ type architecture struct {
 	generates bool
 	// hasTwoHalves marks an encoder-decoder.
 	hasTwoHalves bool
-	build        func(s settings, head head, graph graphBuilder) *format.Model
+	// listens marks a model that writes down speech.
+	listens bool
+	build   func(s settings, head head, graph graphBuilder) *format.Model
 }
 
 // graphBuilder makes one of a model's graphs.

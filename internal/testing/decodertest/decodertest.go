@@ -207,6 +207,14 @@ func (m *model) write(t testing.TB, settings Settings) string {
 // WriteTokenizer writes the tokenizer, and its settings with [Template].
 func WriteTokenizer(t testing.TB, dir string) {
 	t.Helper()
+	writeByteTokenizer(t, dir, "<end>", "<turn>")
+	chat := Settings{"chat_template": Template, "eos_token": "<turn>"}
+	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), chat)
+}
+
+// writeByteTokenizer writes one with a token for each byte, and then some special tokens.
+func writeByteTokenizer(t testing.TB, dir string, specials ...string) {
+	t.Helper()
 	vocabulary := map[string]int{}
 	substitute := rune(256) // GPT-2 spells the bytes that do not print with the characters from here on
 	for b := range rune(256) {
@@ -218,20 +226,19 @@ func WriteTokenizer(t testing.TB, dir string) {
 		vocabulary[string(spelling)] = int(b)
 	}
 	byteLevel := Settings{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false}
-	special := func(id int, text string) Settings {
-		return Settings{
-			"id": id, "content": text, "special": true,
+	var added []Settings
+	for i, text := range specials {
+		added = append(added, Settings{
+			"id": End + i, "content": text, "special": true,
 			"single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
-		}
+		})
 	}
 	WriteJSON(t, filepath.Join(dir, "tokenizer.json"), Settings{
 		"model":         Settings{"type": "BPE", "vocab": vocabulary, "merges": []string{}},
-		"added_tokens":  []Settings{special(End, "<end>"), special(Turn, "<turn>")},
+		"added_tokens":  added,
 		"pre_tokenizer": byteLevel,
 		"decoder":       byteLevel,
 	})
-	chat := Settings{"chat_template": Template, "eos_token": "<turn>"}
-	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), chat)
 }
 
 // WriteJSON writes a file of settings.

@@ -33,6 +33,9 @@ func (a attempt) isDoubtful() bool { return a.Logprob < doubtfulLogprob }
 
 // listening decodes one window. An attempt that loops or is doubtful is followed by one at a higher
 // temperature, over the same encoded sound. Its steps run on the decoder's goroutines.
+//
+// A window has no text if it shows any two of three signs: the model expects no speech, it doubts
+// its own words, or the sound is steady. Whisper asks for the first two, and so finds words in hiss.
 type listening struct {
 	*transcription
 	window   speech.Window
@@ -94,7 +97,7 @@ func (l *listening) endAttempt() ([]generate.Branch, error) {
 	a := l.current
 	a.Logprob = l.logprobs / float64(len(a.ids)+1)
 	a.CompressionRatio = l.compressionRatio()
-	if a.NoSpeech > noSpeechAbove && a.isDoubtful() {
+	if a.isDoubtful() && (a.NoSpeech > noSpeechAbove || l.window.IsSteady()) {
 		l.attempts = nil
 		return nil, nil
 	}

@@ -20,6 +20,9 @@ const (
 	temperatureStep = 0.2
 )
 
+// surelySpeech is a probability of no speech below which a window's language can be trusted at once.
+const surelySpeech = 0.2
+
 // attempt is one try at the text of a window.
 type attempt struct {
 	Confidence
@@ -79,6 +82,9 @@ func (l *listening) begin(p generate.Prediction) []generate.Branch {
 	}
 	if l.language == "" {
 		l.language = l.tokens.detect(p.Logits)
+		if noSpeech < surelySpeech {
+			l.detected <- l.language // only one window is under way until this is read
+		}
 	}
 	l.prefix = l.tokens.prefix(l.prompt, l.language, l.options.Translate)
 	l.current.NoSpeech = noSpeech

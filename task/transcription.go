@@ -29,6 +29,8 @@ type transcription struct {
 	*Transcriber
 	options TranscribeOptions
 	prompt  []int64
+	// detected has the language as soon as a window is sure of speech, so that the next need not wait for its text.
+	detected chan string
 }
 
 func (t *Transcriber) newTranscription(options TranscribeOptions) (_ *transcription, err error) {
@@ -46,7 +48,7 @@ func (t *Transcriber) newTranscription(options TranscribeOptions) (_ *transcript
 		return nil, engine.BadInput(fmt.Errorf("the prompt is over the limit of %d MiB", maxPromptBytes>>20))
 	}
 	options.Translate = options.Translate || t.tokens.Task == "translate"
-	r := &transcription{Transcriber: t, options: options}
+	r := &transcription{Transcriber: t, options: options, detected: make(chan string, 1)}
 	r.prompt, err = t.encodePrompt(options.Prompt)
 	return r, err
 }
@@ -106,6 +108,9 @@ func (r *transcription) run(ctx context.Context, sound *Sound, yield func(Segmen
 			}
 			continue
 		}
+		if r.options.Language == "" && r.awaitLanguage(jobs[0]) {
+			continue
+		}
 		if goesOn, err := r.deliver(jobs[0], yield); !goesOn {
 			return err
 		}
@@ -115,6 +120,18 @@ func (r *transcription) run(ctx context.Context, sound *Sound, yield func(Segmen
 		return nil
 	}
 	return readErr
+}
+
+// awaitLanguage reports whether a job has told it before its end.
+func (r *transcription) awaitLanguage(job *windowJob) bool {
+	select {
+	case r.options.Language = <-r.detected:
+	case <-job.done:
+		if len(r.detected) > 0 {
+			r.options.Language = <-r.detected
+		}
+	}
+	return r.options.Language != ""
 }
 
 // windowsAtOnce is one until the language is known.

@@ -95,6 +95,9 @@ func (m *Model) loadTask(
 	switch {
 	case logits < 0:
 		err = m.loadEmbedders(ctx, model, options)
+		if find(described.Inputs, "pixel_values") >= 0 {
+			m.Network = nil // the embedder has only the text tower, so Load gives the whole model
+		}
 	case scoresRelevance(described.Outputs[logits].Shape):
 		m.Reranker, err = task.NewReranker(ctx, model, options...)
 		if err == nil {

@@ -23,6 +23,7 @@ type Embedder struct {
 	tokenizer *tokenizer.Tokenizer
 	encoder   *encoder
 	model2vec *model2vec // nil for any other model
+	tower     *textTower // nil unless the model is CLIP or SigLIP
 }
 
 // NewEmbedder loads a model, or for "" all-MiniLM-L6-v2 from the hub.
@@ -31,7 +32,8 @@ type Embedder struct {
 // sentence-transformers files state. Without those, a vector is the mean over a
 // text's tokens, or a language model's last state, and is not normalised. A GGUF
 // file that states its pooling gives normalised vectors. A table of model2vec's
-// gives the vectors that that library does.
+// gives the vectors that that library does. CLIP and SigLIP give vectors of length 1, in the
+// same space as those of an [ImageEmbedder] with that model.
 func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
 	site, o, err := locate.With(model, options)
@@ -53,6 +55,9 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 	}
 	source.Use = format.Use{States: true}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
+	if e.tower != nil {
+		findStates = func(network *encoder) error { return network.findTowerOutput(ctx) }
+	}
 	e.encoder, err = loadEncoder(ctx, site, source, o.Model, findStates)
 	if err != nil {
 		return nil, err
@@ -77,6 +82,9 @@ func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (_ *engi
 	}
 	e.tokenizer, err = e.recipe.loadTokenizer(ctx, files.site)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.readTower(files); err != nil {
 		return nil, err
 	}
 	return files.site.Source(ctx)
@@ -151,7 +159,7 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [
 	encode := func(i int) (tokenizer.Encoding, error) {
 		encoding, err := e.encode(texts[i])
 		tokens[i] = len(encoding.IDs)
-		return encoding, err
+		return e.tower.pad(encoding), err
 	}
 	err = e.encoder.runAll(ctx, len(texts), encode, func(i int, states []float32) error {
 		vectors[i] = e.recipe.pool(states, e.encoder.width, skipped)

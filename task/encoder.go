@@ -101,11 +101,16 @@ const maxWidth = 1 << 18
 // findStates takes the network's own pooled output if it has one, unless the
 // caller will pool and there are token states.
 func (e *encoder) findStates(ctx context.Context, willPool bool) error {
-	ports := e.model.Outputs()
 	names := []string{"sentence_embedding", "last_hidden_state", "token_embeddings"}
 	if willPool {
 		names = append(names[1:], names[0])
 	}
+	return e.findOutput(ctx, names...)
+}
+
+// findOutput takes the first of some outputs that the network has, or else its own first.
+func (e *encoder) findOutput(ctx context.Context, names ...string) error {
+	ports := e.model.Outputs()
 	port := ports[0]
 	for _, name := range slices.Backward(names) {
 		if at := slices.IndexFunc(ports, func(p skiff.Port) bool { return p.Name == name }); at >= 0 {

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/media/picture"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -23,14 +22,14 @@ const (
 // ImageClassifier labels images, as transformers' image-classification pipeline
 // does. It is safe for any number of goroutines.
 type ImageClassifier struct {
-	classes      classes
-	preprocessor preprocessor
-	model        *skiff.Model
+	classes   classes
+	processor *ImageProcessor
+	model     *skiff.Model
 }
 
 // NewImageClassifier loads a model, or for "" ResNet-50 from the hub, which knows
 // ImageNet's 1,000 classes. The labels are those in the model's config.json, and
-// images are prepared as its preprocessor_config.json says.
+// images are prepared as its preprocessor_config.json says. A checkpoint of timm's has both in config.json.
 func NewImageClassifier(ctx context.Context, model string, options ...Option) (*ImageClassifier, error) {
 	site, o, err := locate.With(cmp.Or(model, defaultImageClassifier), options)
 	if err != nil {
@@ -38,12 +37,15 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	}
 	files := &settingsReader{ctx: ctx, site: site}
 	c := &ImageClassifier{classes: files.classes()}
-	c.preprocessor = files.preprocessor(c.classes.ModelType)
-	if errors.Is(files.err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s needs a %s with it to classify images: %w", site, preprocessorFile, files.err)
+	if isTwoTowers(c.classes.ModelType) && !files.hasClassifier() {
+		return nil, fmt.Errorf("%s has no labels of its own: give it some, with --labels or a ZeroShotImageClassifier", site)
 	}
-	if files.err != nil {
-		return nil, files.err
+	if timm := files.timmConfig(); timm != nil && c.classes.Names == nil {
+		c.classes.Names = timm.labels(files, &o.Finder)
+	}
+	c.processor, err = files.imageProcessor("classify images")
+	if err != nil {
+		return nil, err
 	}
 	c.model, err = site.Load(ctx, o.Model)
 	if err != nil {
@@ -60,17 +62,17 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	return c, nil
 }
 
+// hasClassifier reports whether config.json names one of transformers' classes that label images.
+func (s *settingsReader) hasClassifier() bool {
+	var config struct{ Architectures []string }
+	s.read("config.json", &config, false)
+	return len(config.Architectures) > 0 && strings.HasSuffix(config.Architectures[0], "ForImageClassification")
+}
+
 // Classify returns all the labels for an image, the best first. [DecodeImage]
 // reads one from a file, and [DecodePages] each page of a TIFF file.
 func (c *ImageClassifier) Classify(ctx context.Context, m image.Image) ([]Label, error) {
-	if m == nil {
-		return nil, errors.New("the image is nil")
-	}
-	rgb, err := picture.From(m)
-	if err != nil {
-		return nil, err
-	}
-	pixels, err := c.preprocessor.pixels(rgb)
+	pixels, err := c.processor.Pixels(m)
 	if err != nil {
 		return nil, err
 	}

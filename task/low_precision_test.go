@@ -100,7 +100,7 @@ func TestLowPrecisionKeepsImageLogits(t *testing.T) {
 			for _, m := range images {
 				rgb, err := picture.From(m)
 				must(t, err)
-				pixels, err := c.preprocessor.pixels(rgb)
+				pixels, err := c.processor.settings.pixels(rgb)
 				must(t, err)
 				outputs, err := c.model.Run(t.Context(), map[string]*tensor.Tensor{pixelInput: pixels})
 				must(t, err)

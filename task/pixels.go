@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"image"
+	"math"
 
 	"github.com/skiff/skiff/internal/media/picture"
 	"github.com/skiff/skiff/tensor"
@@ -17,7 +18,7 @@ func (p *preprocessor) frame(size image.Point) (image.Point, image.Rectangle, er
 	part := image.Rectangle{Max: size}
 	if p.Crop {
 		kept := p.CropSize.point()
-		part = image.Rectangle{Max: kept}.Add(size.Sub(kept).Div(2))
+		part = image.Rectangle{Max: kept}.Add(image.Pt(p.margin(size.X-kept.X), p.margin(size.Y-kept.Y)))
 	}
 	switch {
 	case size.X == 0 || size.Y == 0:
@@ -30,6 +31,14 @@ func (p *preprocessor) frame(size image.Point) (image.Point, image.Rectangle, er
 			part.Dx(), part.Dy(), p.PadSize.Width, p.PadSize.Height)
 	}
 	return size, part, nil
+}
+
+// margin returns how much of an excess a crop takes from the start.
+func (p *preprocessor) margin(excess int) int {
+	if p.roundsMargin {
+		return int(math.RoundToEven(float64(excess) / 2))
+	}
+	return excess / 2
 }
 
 // levels returns what rescaling and normalising multiply a channel by, and then add.

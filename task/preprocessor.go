@@ -36,9 +36,12 @@ type preprocessor struct {
 	Deviation perChannel     `json:"image_std"`
 	Pad       toggle         `json:"do_pad"`
 	PadSize   extent         `json:"pad_size"`
+	Squeezes  toggle         `json:"use_square_size"` // CLIP's
 
 	// Whether the family takes notice of crop_pct, and of do_pad.
 	cropsByShare, pads bool
+	// roundsMargin is torchvision's crop, whose odd margins are halved to the even number, and not downwards.
+	roundsMargin bool
 }
 
 // toggle is a setting that null turns off, as None does in Python.
@@ -91,6 +94,17 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 		p.Filter = picture.Bicubic
 		p.CropShare = 224.0 / 256
 		p.cropsByShare = true
+	case "clip", "clip_vision_model", "bit", "dinov2", "dinov2_with_registers":
+		p.Size = extent{Shortest: 224}
+		p.pads = true
+		p.Filter = picture.Bicubic
+		p.Crop = true
+		p.Mean = perChannel{0.48145466, 0.4578275, 0.40821073}
+		p.Deviation = perChannel{0.26862954, 0.26130258, 0.27577711}
+	case "siglip", "siglip_vision_model":
+		p.Size = square(224)
+		p.pads = true
+		p.Filter = picture.Bicubic
 	case "mobilenetv2", "mobilenet_v2":
 		p.Size = extent{Shortest: 256}
 		p.Crop = true
@@ -122,6 +136,13 @@ func (s *settingsReader) processorSettings() (settings json.RawMessage, file str
 // preprocessor reads the model's files. If they name no processor, it is the
 // usual one of the architecture.
 func (s *settingsReader) preprocessor(modelType string) preprocessor {
+	if timm := s.timmConfig(); timm != nil {
+		p, err := timm.preprocessor()
+		if err != nil {
+			s.failf("config.json: %w", err)
+		}
+		return p
+	}
 	var inConfig processorName
 	s.read("config.json", &inConfig, false)
 	settings, file := s.processorSettings()
@@ -146,7 +167,7 @@ func parsePreprocessor(settings []byte, usualName string) (preprocessor, error) 
 	p, known := processorDefaults(strings.ToLower(family))
 	if !known {
 		return p, fmt.Errorf("the image processor %.60q is not supported: "+
-			"want ViT's, DeiT's, ConvNext's or MobileNetV2's", name)
+			"want ViT's, DeiT's, ConvNext's, MobileNetV2's, BiT's, CLIP's or SigLIP's", name)
 	}
 	if err := json.Unmarshal(settings, &p); err != nil {
 		return p, err
@@ -185,6 +206,8 @@ func (p *preprocessor) settle() error {
 
 func (p *preprocessor) check() error {
 	switch {
+	case bool(p.Squeezes):
+		return errors.New("the setting use_square_size is not supported")
 	case bool(p.Resize) && !p.Size.isBox() && !p.Size.isEdge() && !p.Size.isLimit():
 		return fmt.Errorf("size: want a height and a width, a shortest_edge, or a max_height and a max_width, "+
 			"from 1 to %d", largestFixedSide)

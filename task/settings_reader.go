@@ -108,3 +108,12 @@ func readJSON(local locate.File, into any) error {
 	}
 	return err
 }
+
+// modelType returns that of config.json, or "".
+func (s *settingsReader) modelType() string {
+	var config struct {
+		ModelType string `json:"model_type"`
+	}
+	s.read("config.json", &config, false)
+	return config.ModelType
+}

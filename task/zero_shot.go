@@ -30,7 +30,7 @@ type ZeroShotClassifier struct {
 // ZeroShotOptions adjust how labels are judged.
 type ZeroShotOptions struct {
 	// Hypothesis is the sentence about a label, which takes the place of its {}.
-	// The default is "This example is {}."
+	// The default is "This example is {}." for texts, and "This is a photo of {}." for images.
 	Hypothesis string
 	// MultiLabel scores each label by itself, as a lone label always is. Otherwise the scores add up to 1.
 	MultiLabel bool

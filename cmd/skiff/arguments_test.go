@@ -19,7 +19,6 @@ func wantUsageError(t *testing.T, line, want string) {
 func TestAFilesNameIsNoText(t *testing.T) {
 	t.Chdir(embedtest.Folder(t, map[string]string{"rows.CSV": "text\na\n", "notes": "a\n", "b/c": ""}))
 	for line, want := range map[string]string{
-		"embed cat.png":         `"cat.png" names an image`,
 		"embed a rows.CSV":      `"rows.CSV" names a file: put --file before it`,
 		"embed notes":           "or give --text",
 		"embed misspelt.txt":    "names a file",

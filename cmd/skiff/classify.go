@@ -30,11 +30,13 @@ An argument is an IMAGE if it names a file, ends as an image's name does, or is 
 standard input. A file of texts goes after --file, and a blank text gets no label.
 The default models are downloaded on first use: ResNet-50 for images (100 MB), and
 for texts DistilBERT SST-2 (270 MB), which tells their sentiment. With --labels or
---pair it is bart-large-mnli (1.6 GB), and long texts are read to the end.`,
+--pair it is bart-large-mnli (1.6 GB), and long texts are read to the end.
+For images with --labels it is SigLIP (810 MB).`,
 		Example: `  skiff classify cat.jpg
   skiff classify "I loved every minute" "What a waste of time"
   skiff classify --file reviews.csv --column text --json
   skiff classify --labels billing,delivery,praise "My parcel never came"
+  skiff classify --labels "a cat,a dog,a receipt" photo.jpg
   skiff classify --pair "Someone is outdoors." "A man walks his dog in the park."
   skiff classify photos/*.png --model hf:google/vit-base-patch16-224 --top 1 --json`,
 		Args: c.checkArgs,

@@ -14,7 +14,7 @@ import (
 	"github.com/skiff/skiff/task"
 )
 
-// jobFlags choose among classify's jobs on texts: the model's own labels, new ones, or pairs.
+// jobFlags choose among classify's jobs: the model's own labels, new ones, or pairs.
 type jobFlags struct {
 	labels   []string
 	zeroShot task.ZeroShotOptions
@@ -25,7 +25,7 @@ func (j *jobFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&j.labels, "labels", nil, "choose among the labels `A,B,C`, and not the model's own")
 	flags.StringVar(&j.zeroShot.Hypothesis, "hypothesis", "",
-		"with --labels, put each at the {} in `TEXT` (default \"This example is {}.\")")
+		"with --labels, put each at the {} in `TEXT` (default \"This example is {}.\", or \"This is a photo of {}.\")")
 	flags.BoolVar(&j.zeroShot.MultiLabel, "multi-label", false, "with --labels, score each by itself")
 	flags.StringVar(&j.pair, "pair", "", "label how `TEXT` relates to each text, as the second of a pair")
 }
@@ -38,8 +38,8 @@ func (j *jobFlags) check(cmd *cobra.Command, ofImages bool) error {
 	switch {
 	case hasLabels && hasPair:
 		return errors.New("give --labels or --pair, not both")
-	case ofImages && (hasLabels || hasPair):
-		return errors.New("--labels and --pair are for texts, but an argument names an image: give --text if it is one")
+	case ofImages && hasPair:
+		return errors.New("--pair is for texts, but an argument names an image: give --text if it is one")
 	case !hasLabels && j.zeroShot != task.ZeroShotOptions{}:
 		return errors.New("--hypothesis and --multi-label need --labels")
 	case hasLabels && (len(distinct) == 0 || distinct[0] == "" || len(distinct) < len(j.labels)):

@@ -40,23 +40,22 @@ type embedCommand struct {
 func newEmbed() *cobra.Command {
 	c := &embedCommand{}
 	cmd := &cobra.Command{
-		Use:   "embed [TEXT...]",
-		Short: "Turn texts into vectors",
-		Long: `Turn texts into vectors: one row for each TEXT, and then for each text of --file.
-With neither -o nor --json, it prints how similar the texts are to each other.
+		Use:   "embed [TEXT | IMAGE]...",
+		Short: "Turn texts or images into vectors",
+		Long: `Turn texts or images into vectors: one row for each argument, and then for each text of --file.
+With neither -o nor --json, it prints how similar they are to each other.
 A SPLADE model gives sparse vectors, and it then prints each text's heaviest tokens.
-The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
+An argument is an IMAGE if it ends as an image's name does. The default models are downloaded
+on first use: all-MiniLM-L6-v2 for texts (90 MB), and DINOv2-small for images (90 MB).
+To compare images with texts, name a CLIP or SigLIP model.`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
+  skiff embed photos/*.jpg -o vectors.npy
+  skiff embed --model hf:google/siglip-base-patch16-224 cat.jpg "a cat" "a dog"
   skiff embed --file lines.txt -o vectors.npy
   skiff embed --file reviews.csv --column text -o vectors.npy
   skiff embed --model ./my-model --prompt query --dimensions 256 --json "who naps?"
   cat lines.txt | skiff embed --model ./my-model --file - --json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 && c.file == "" {
-				return errors.New("want some TEXT, or --file")
-			}
-			return c.check(args)
-		},
+		Args: c.checkArgs,
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
@@ -66,7 +65,7 @@ The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 	flags.Var(parsed[int]{&c.options.Dimensions, parseDimensions}, "dimensions",
 		"keep the first `N` numbers of each vector, or the largest of a sparse one")
 	flags.BoolVar(&c.sparse, "sparse", false, "take sparse vectors from a plain masked language model")
-	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
+	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[rows, size] to `FILE`, an .npy")
 	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")
 	c.engine.addTo(cmd)
 	return cmd
@@ -96,6 +95,9 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer texts.close()
+	if slices.ContainsFunc(args, c.isImage) {
+		return c.runWithImages(cmd, texts)
+	}
 	if c.sparse {
 		return c.runSparse(cmd, texts)
 	}
@@ -111,6 +113,17 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	return c.write(cmd, embedder, texts, "text")
+}
+
+// A rowEmbedder gives a vector for each of a command's inputs. It is given them all, in order.
+type rowEmbedder interface {
+	Embed(ctx context.Context, inputs []string) ([][]float32, error)
+	Dim() int
+}
+
+// write gives the output that the flags ask for, in which an input is called by some noun.
+func (c *embedCommand) write(cmd *cobra.Command, embedder rowEmbedder, texts *textSource, noun string) error {
 	ctx, w := cmd.Context(), cmd.OutOrStdout()
 	switch {
 	case c.output != "":
@@ -120,13 +133,13 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 	case c.json:
 		return c.stream(ctx, w, embedder, texts, func(*tensor.Tensor) error { return nil })
 	default:
-		return compareTexts(ctx, w, embedder, texts)
+		return compareTexts(ctx, w, embedder, texts, noun)
 	}
 }
 
 // stream gives each chunk's vectors to add, and under --json prints them.
 func (c *embedCommand) stream(
-	ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource, add func(*tensor.Tensor) error,
+	ctx context.Context, w io.Writer, embedder rowEmbedder, texts *textSource, add func(*tensor.Tensor) error,
 ) error {
 	if !c.json {
 		w = io.Discard
@@ -159,7 +172,7 @@ func (c *embedCommand) stream(
 	return out.Flush()
 }
 
-func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource) error {
+func compareTexts(ctx context.Context, w io.Writer, embedder rowEmbedder, texts *textSource, noun string) error {
 	var labels []string
 	var vectors [][]float32
 	scope := "all"
@@ -187,13 +200,14 @@ func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, tex
 	case len(labels) <= matrixTexts:
 		printMatrix(w, labels, vectors)
 	default:
-		fmt.Fprintf(w, "The closest pairs, by cosine similarity, among %s %d texts:\n", scope, len(labels))
+		fmt.Fprintf(w, "The closest pairs, by cosine similarity, among %s %d %ss:\n", scope, len(labels), noun)
 		for _, p := range closest(vectors, shownPairs) {
 			fmt.Fprintf(w, "%6.3f %4d  %s\n", p.cosine, p.first+1, labels[p.first])
 			fmt.Fprintf(w, "       %4d  %s\n", p.second+1, labels[p.second])
 		}
 	}
-	fmt.Fprintf(w, "\nEach text is a vector of %d numbers. Get them all with -o FILE.npy or --json.\n", embedder.Dim())
+	fmt.Fprintf(w, "\nEach %s is a vector of %d numbers. Get them all with -o FILE.npy or --json.\n",
+		noun, embedder.Dim())
 	return nil
 }
 

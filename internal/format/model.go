@@ -40,10 +40,12 @@ type Model struct {
 	ShortContext int
 }
 
-// Use is what a task wants of a language model, other than the logits of all tokens. Other models ignore it.
+// Use is what a task wants of a model, other than the outputs of its own class. A model with no choice ignores it.
 type Use struct {
-	// States asks for those of the last layer.
+	// States asks for those of the last layer, or of a model with two towers, for the vectors of texts.
 	States bool
+	// Images asks for the vectors of images, without any classifier or text tower.
+	Images bool
 	// Tokens asks for the logits with which only these would follow each text.
 	Tokens []int64
 }

@@ -12,9 +12,13 @@ import (
 // tokenScorer is no class of transformers. It is a language model of which a task wants only some last logits.
 const tokenScorer = "token scorer"
 
-// usedFor returns the head that a task takes from a model. Only a language model has a choice.
+// usedFor returns the head that a task takes from a model.
 func (h head) usedFor(use format.Use, a architecture) head {
 	switch {
+	case use.Images && a.imageHead != "":
+		return head{class: a.imageHead}
+	case use.States && a.textHead != "":
+		return head{class: a.textHead}
 	case use.States && slices.Contains(a.heads, onlyEncoder): // as sentence-transformers loads a T5
 		return head{class: onlyEncoder}
 	case !a.generates || h.class != a.heads[0] || !slices.Contains(a.heads, noHead):

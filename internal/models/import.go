@@ -76,7 +76,12 @@ func build(s settings, use format.Use, open func(base string) layers.Weights) *f
 	})
 }
 
-func (s settings) modelType() string { return lookUp(s, "model_type", "") }
+func (s settings) modelType() string {
+	if !s.has("model_type") && s.has("architecture") {
+		return timmType
+	}
+	return lookUp(s, "model_type", "")
+}
 
 func (s settings) architecture() architecture {
 	if s.modelType() == "" {

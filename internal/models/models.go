@@ -21,8 +21,10 @@ type architecture struct {
 	// base is the prefix of the weights that are not the head's.
 	base string
 	// heads are the ends of the names of the classes that it has. The first is that of a config that names none.
-	heads     []string
-	generates bool
+	heads []string
+	// imageHead and textHead, if set, are those that embedders take, whichever the checkpoint has.
+	imageHead, textHead string
+	generates           bool
 	// hasTwoHalves marks an encoder-decoder.
 	hasTwoHalves bool
 	// listens marks a model that writes down speech.
@@ -85,5 +87,5 @@ func addVision[V vision](modelType, base string, configure func(settings) V) {
 		v := configure(s)
 		return graph(func(m module) { v.forward(m, h) })
 	}
-	add(modelType, architecture{base: base, heads: imageHeads, build: build})
+	add(modelType, architecture{base: base, heads: imageHeads, imageHead: noHead, build: build})
 }

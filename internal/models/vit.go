@@ -74,7 +74,7 @@ func (c vit) embed(m module) value {
 	grid = projection.Add(grid, projection.Weight("bias", c.Width))
 	tokens := projection.ReshapeTo(grid, batch, ops.Ints(count, c.Width))
 
-	class := m.Op(ops.Expand{}, m.Weight("cls_token", 1, 1, c.Width), m.Concat(0, batch, ops.Ints(1, c.Width)))
+	class := forEachImage(m, m.Weight("cls_token", 1, 1, c.Width), pixels)
 	return m.Add(m.Concat(1, class, tokens), m.Weight("position_embeddings", 1, 1+count, c.Width))
 }
 

@@ -10,7 +10,7 @@ from itertools import product
 from bench import inputs
 from bench.agreement import Rule
 
-GROUPS = ("cnn", "other", "wider", "quantised", "zoo", "encoders")
+GROUPS = ("cnn", "other", "wider", "quantised", "zoo", "encoders", "images", "exports")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,18 @@ def encoder(name: str) -> Iterator[Model]:
     cases.append(sample("3x150", "prose", name, 150, 90, 120, timed=False))
     exported = Model(name, name, "encoders", tuple(cases))
     yield exported
-    yield replace(exported, name=f"{name}-checkpoint", checkpoint_of=name, needs=name)
+    yield checkpoint(exported)
+
+
+def checkpoint(exported: Model) -> Model:
+    return replace(exported, name=f"{exported.name}-checkpoint", checkpoint_of=exported.name, needs=exported.name)
+
+
+def image_model(name: str) -> Iterator[Model]:
+    """Skiff runs the checkpoint, and the peers the export that was made from it."""
+    exported = Model(name, name, "exports", (sample("1x3x224x224", "photo", "pixel_values", 224, 224),))
+    yield exported
+    yield replace(checkpoint(exported), group="images")
 
 
 SENTENCES = (
@@ -99,6 +110,15 @@ STEPS = (
     Case("3x1-past5", partial(inputs.step, 3, 5), timed=False),
 )
 PHOTO = (sample("1x3x224x224", "photo", "input", 224, 224),)
+IMAGE_MODELS = (
+    "dinov2",
+    "clip",
+    "siglip",
+    "timm-resnet50",
+    "timm-efficientnet",
+    "timm-mobilenetv3",
+    "timm-convnext",
+)
 WIDER_CNNS = (
     "resnet18",
     "efficientnet_b0",
@@ -126,6 +146,7 @@ MODELS = (
     *encoder("mpnet"),
     *encoder("modernbert"),
     *encoder("deberta"),
+    *(model for name in IMAGE_MODELS for model in image_model(name)),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm-int8", "blocks", BLOCKS, Rule(1e-4, cosine=True)),

@@ -164,7 +164,7 @@ func (c imageCase) checkZeroShot(t *testing.T, logits *tensor.Tensor) {
 			for _, label := range got {
 				at := slices.Index(c.labels, label.Name)
 				want := generic.Pick(apart, sigmoid(float64(row[at])), softmax(row)[at])
-				if math.Abs(label.Score/want-1) > 0.05 {
+				if math.Abs(label.Score/want-1) > 0.01 {
 					t.Errorf("image %d: got %v, want %v", i, label, want)
 				}
 			}

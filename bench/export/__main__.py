@@ -27,6 +27,10 @@ def build(model: suite.Model) -> Network:
         from bench.export import encoders
 
         return encoders.build(model.name, store.checkpoint_path(model))
+    if model.group == "exports":
+        from bench.export import images
+
+        return images.build(model.name, store.checkpoint_path(model), model.cases[0].make_inputs())
     if model.attention:
         from bench.export import transformer
 

@@ -33,7 +33,7 @@ func TestTextJobsRefuseWrongUsage(t *testing.T) {
 	for _, line := range []string{
 		"entities", "entities notes.txt", "answer why", "answer --context a", "answer --context notes.txt why",
 		"answer --context a --context-file b why", "classify --labels a,a x", "classify --labels= x",
-		"classify --labels a cat.jpg", "classify --labels a --pair b x", "classify --multi-label x",
+		"classify --pair a cat.jpg", "classify --labels a --pair b x", "classify --multi-label x",
 		"classify --labels a --hypothesis b x",
 	} {
 		if status, _, _ := invoke(t, "", line+" --model ./none"); status != exitUsage {

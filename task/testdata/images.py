@@ -83,10 +83,12 @@ def seed_transformer(folder: Path, name: str, settings: dict[str, Any]) -> Any:
 
 def record_transformer(folder: Path, model: Any, images: list[Image.Image]) -> None:
     name = type(model).__name__
-    inputs = {}
-    if "Text" not in name:
-        inputs |= transformers.AutoImageProcessor.from_pretrained(folder)(images, return_tensors="pt")
+    inputs: dict[str, Any] = {}
     is_pair = name in ("CLIPModel", "SiglipModel")
+    if "Text" not in name:
+        # The two back ends round differently, and a pair's logits magnify that a hundredfold. Skiff rounds as Pillow.
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil" if is_pair else "torchvision")
+        inputs |= processor(images, return_tensors="pt")
     if is_pair or "Text" in name:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         if name.startswith("Siglip"):
@@ -108,7 +110,12 @@ def record_transformer(folder: Path, model: Any, images: list[Image.Image]) -> N
     save_arrays(folder / "want.npz", outputs)
 
 
-def seed_timm(folder: Path, name: str, settings: dict[str, Any]) -> Any:
+def timm_pixels(model: Any, images: list[Image.Image]) -> torch.Tensor:
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    return torch.stack([transform(image) for image in images])
+
+
+def seed_timm(folder: Path, name: str, settings: dict[str, Any], images: list[Image.Image]) -> Any:
     model: Any = timm.create_model(name, num_classes=5)
     model.pretrained_cfg |= {"input_size": (3, 75, 75)} | settings
     for key, weight in model.named_parameters():
@@ -116,18 +123,18 @@ def seed_timm(folder: Path, name: str, settings: dict[str, Any]) -> Any:
             weight.normal_(0, weight[0].numel() ** -0.5)
         else:
             weight.normal_(0 if key.endswith("bias") else 0.7, 0.1)
-    # With the statistics of real activations, the image still matters at the last layer.
+    # With the statistics of real activations, a deep network neither fades nor explodes.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
-    model.train()(torch.randn(4, 3, 64, 64) * torch.rand(4, 3, 1, 1) * 2 + torch.randn(4, 3, 1, 1))
+    pixels = timm_pixels(model, images)
+    model.train()(torch.cat([pixels, pixels.flip(1, 2)]))
     timm.models._hub.save_for_hf(model, folder, {"label_names": list("abcde")}, safe_serialization=True)
     return model
 
 
 def record_timm(folder: Path, model: Any, images: list[Image.Image]) -> None:
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    pixels = torch.stack([transform(image) for image in images])
+    pixels = timm_pixels(model, images)
     features = model.eval().forward_features(pixels)
     logits = model.forward_head(features)
     vectors = model.forward_head(features, pre_logits=True)
@@ -152,7 +159,7 @@ def main(root: Path, repositories: list[str]) -> None:
         folder = root / f"{name}-{i}"
         record_transformer(folder, seed_transformer(folder, name, settings), images)
     for name, settings in SEEDED_TIMM.items():
-        record_timm(root / name, seed_timm(root / name, name, settings), images)
+        record_timm(root / name, seed_timm(root / name, name, settings, images), images)
     for repository in repositories:
         folder = root / repository.replace("/", "--")
         folder.mkdir()

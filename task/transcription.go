@@ -31,6 +31,9 @@ type transcription struct {
 	prompt  []int64
 	// detected has the language as soon as a window is sure of speech, so that the next need not wait for its text.
 	detected chan string
+	// room counts the windows that the caller has been charged for. If it is cramped, it refused one more.
+	room    int
+	cramped bool
 }
 
 func (t *Transcriber) newTranscription(options TranscribeOptions) (_ *transcription, err error) {
@@ -102,6 +105,12 @@ func (r *transcription) run(ctx context.Context, sound *Sound, yield func(Segmen
 	var readErr error
 	for readErr == nil || len(jobs) > 0 {
 		if readErr == nil && len(jobs) < r.windowsAtOnce() && (len(jobs) == 0 || !jobs[0].isDone()) {
+			if err := r.makeRoom(ctx, len(jobs)+1); err != nil && len(jobs) == 0 {
+				return err
+			} else if err != nil {
+				r.cramped = true
+				continue
+			}
 			var window speech.Window
 			if window, readErr = cutter.Next(); readErr == nil {
 				jobs = append(jobs, r.start(ctx, &workers, window))
@@ -134,8 +143,24 @@ func (r *transcription) awaitLanguage(job *windowJob) bool {
 	return r.options.Language != ""
 }
 
+// makeRoom charges a server's request for the samples and features of some windows, each held about twice over.
+func (r *transcription) makeRoom(ctx context.Context, windows int) error {
+	if windows <= r.room {
+		return nil
+	}
+	s := r.spectrograms
+	err := generate.Hold(ctx, 2*4*(s.length()+s.Mels*s.Frames))
+	if err == nil {
+		r.room = windows
+	}
+	return err
+}
+
 // windowsAtOnce is one until the language is known.
 func (r *transcription) windowsAtOnce() int {
+	if r.cramped {
+		return r.room
+	}
 	if r.options.Language == "" {
 		return 1
 	}

@@ -39,6 +39,9 @@ func ArmAssembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_
 // X86Assembler returns GNU's assembler for amd64.
 func X86Assembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_X86_AS") }
 
+// FFmpeg returns the program, which must have the encoders of LAME, Vorbis and Opus.
+func FFmpeg(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_FFMPEG") }
+
 // GPU returns the device to test on, such as "opencl" or "cuda:1".
 func GPU(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_GPU") }
 

@@ -32,7 +32,7 @@ type Config struct {
 	// MaxRequests is the most requests that may wait or run at once: 256. More get a 429.
 	MaxRequests int
 	// MaxRuns is how many runs each model does at once, and how many batches of embeddings: one for each core.
-	// It does not apply to generators, whose texts share their passes.
+	// It does not apply to generators and transcribers, whose texts share their passes.
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
 	// waits half of that for its turn gets a 429, and one that runs past it a 504.

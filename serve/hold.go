@@ -14,11 +14,19 @@ const heldShare = 4
 
 // hold charges a request for bytes that it keeps until its last token.
 func (x *exchange) hold(n int) error {
+	return x.holdFor(n, "choices", "ask for fewer choices, tokens or logprobs, for simpler schemas, or for a stream")
+}
+
+// holdSpeech is hold for a transcription.
+func (x *exchange) holdSpeech(n int) error {
+	return x.holdFor(n, "sound and text", "send a shorter recording, or give the server more memory")
+}
+
+func (x *exchange) holdFor(n int, what, advice string) error {
 	err := x.held.Take(n)
 	if errors.Is(err, memory.ErrTooLarge) {
-		return fmt.Errorf("%w: its choices need over %s, their share of the memory limit: "+
-			"ask for fewer choices, tokens or logprobs, for simpler schemas, or for a stream",
-			memory.ErrTooLarge, memory.Format(x.holdings.Size()))
+		return fmt.Errorf("%w: its %s need over %s, their share of the memory limit: %s",
+			memory.ErrTooLarge, what, memory.Format(x.holdings.Size()), advice)
 	}
 	if err != nil {
 		return err

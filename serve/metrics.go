@@ -13,6 +13,7 @@ import (
 type metrics struct {
 	registry         *prometheus.Registry
 	requests, tokens *prometheus.CounterVec
+	heard            *prometheus.CounterVec
 	seconds, batches *prometheus.HistogramVec
 }
 
@@ -29,6 +30,9 @@ func newMetrics(admitted *atomic.Int64, pool *memory.Pool) *metrics {
 		tokens: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "skiff_tokens_total", Help: "Tokens that were embedded, prompted with or generated.",
 		}, []string{"model", "kind"}),
+		heard: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "skiff_audio_seconds_total", Help: "Sound that was transcribed or translated.",
+		}, []string{"model"}),
 		batches: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "skiff_embedding_batch_texts", Help: "Texts that were embedded together.",
 			Buckets: prometheus.ExponentialBuckets(1, 2, 12),
@@ -40,7 +44,7 @@ func newMetrics(admitted *atomic.Int64, pool *memory.Pool) *metrics {
 	held := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "skiff_request_memory_bytes", Help: "Memory that requests hold, out of the server's limit.",
 	}, func() float64 { return float64(pool.Held()) })
-	m.registry.MustRegister(m.requests, m.seconds, m.tokens, m.batches, inFlight, held,
+	m.registry.MustRegister(m.requests, m.seconds, m.tokens, m.heard, m.batches, inFlight, held,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

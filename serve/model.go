@@ -18,7 +18,7 @@ import (
 )
 
 // Model is what is served under one name. Each field that is set answers its own routes,
-// and any but Network also answers /tokenize and /detokenize.
+// and any but Network and Transcriber also answers /tokenize and /detokenize.
 type Model struct {
 	// Network answers /v2/models/NAME/infer.
 	Network *skiff.Model
@@ -32,19 +32,28 @@ type Model struct {
 	Classifier *task.TextClassifier
 	// Generator answers /v1/chat/completions, /v1/completions and /v1/responses.
 	Generator *task.Generator
+	// Transcriber answers /v1/audio/transcriptions and /v1/audio/translations.
+	Transcriber *task.Transcriber
 
 	// unfit says why a network of tokens is no embedder or reranker.
 	unfit error
 }
 
 // Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
-// language model becomes a Generator, unless sentence-transformers saved it. Anything else is a
-// Network, and if it reads tokens and has a tokenizer, also
+// language model becomes a Generator, unless sentence-transformers saved it. Whisper's checkpoint becomes
+// a Transcriber. Anything else is a Network, and if it reads tokens and has a tokenizer, also
 // an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)
 	if err != nil {
 		return m, err
+	}
+	if _, err := site.Listener(ctx); err == nil {
+		// An export may have Whisper's settings, and not its checkpoint.
+		m.Transcriber, err = task.NewTranscriber(ctx, model, options...)
+		if !errors.Is(err, checkpoint.ErrNoWeights) {
+			return m, err
+		}
 	}
 	decoder, err := site.Decoder(ctx)
 	if errors.Is(err, hub.ErrNotCached) {
@@ -143,6 +152,9 @@ func (m Model) Close() (err error) {
 	if m.Generator != nil {
 		err = errors.Join(err, m.Generator.Close())
 	}
+	if m.Transcriber != nil {
+		err = errors.Join(err, m.Transcriber.Close())
+	}
 	return err
 }
 
@@ -178,11 +190,12 @@ var (
 	exists    = ability{has: func(Model) bool { return true }}
 
 	classifies     = ability{"classify", func(m Model) bool { return m.Classifier != nil }}
+	transcribes    = ability{"transcribe", func(m Model) bool { return m.Transcriber != nil }}
 	embedsSparsely = ability{"give sparse vectors", func(m Model) bool { return m.SparseEmbedder != nil }}
 )
 
 func (m Model) abilities() (verbs []string) {
-	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, classifies, generates} {
+	for _, a := range []ability{infers, embeds, embedsSparsely, reranks, classifies, generates, transcribes} {
 		if a.has(m) {
 			verbs = append(verbs, a.verb)
 		}

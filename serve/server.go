@@ -119,6 +119,8 @@ func (s *Server) addRoutes() {
 		{method: post, path: "/v1/chat/completions", handle: (*exchange).chat},
 		{method: post, path: "/v1/completions", handle: (*exchange).complete},
 		{method: post, path: "/v1/responses", handle: (*exchange).respond},
+		{method: post, path: "/v1/audio/transcriptions", handle: (*exchange).transcribe},
+		{method: post, path: "/v1/audio/translations", handle: (*exchange).translate},
 		{method: post, path: "/predict", handle: (*exchange).predict},
 		{method: post, path: "/tokenize", handle: (*exchange).tokenize},
 		{method: post, path: "/detokenize", handle: (*exchange).detokenize},

@@ -36,6 +36,7 @@ func newServe() *cobra.Command {
 		Short: "Serve models over HTTP",
 		Long: `Serve models over HTTP: any with the Open Inference Protocol (KServe v2), and text
 models with OpenAI's API for embeddings, chat and responses, or Cohere's for reranking.
+Whisper answers OpenAI's routes for transcriptions and translations.
 If ` + keyVariable + ` is set, requests must bring it as a bearer token.
 SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.`,
 		Example: `  skiff serve minilm=hf:sentence-transformers/all-MiniLM-L6-v2

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	defaultDetector   = "hf:PaddlePaddle/PP-OCRv5_mobile_det"
+	defaultLineFinder = "hf:PaddlePaddle/PP-OCRv5_mobile_det"
 	defaultRecognizer = "hf:PaddlePaddle/PP-OCRv5_mobile_rec"
 
 	// A line that is read with less than leastConfidence is taken for something other than text.
@@ -50,7 +50,7 @@ type Line struct {
 
 // OCR reads the text in images. It is safe for any number of goroutines.
 type OCR struct {
-	detector   *detector
+	detector   *lineFinder
 	classifier *classifier // or nil
 	recognizer *recognizer
 	models     []*skiff.Model
@@ -87,11 +87,11 @@ func (r *OCR) loadAll(ctx context.Context, o *locate.Settings, models OCRModels,
 		return network, err
 	}
 
-	network, err := load(cmp.Or(models.Detector, defaultDetector), "detector", o.Model)
+	network, err := load(cmp.Or(models.Detector, defaultLineFinder), "detector", o.Model)
 	if err != nil {
 		return err
 	}
-	r.detector, err = newDetector(ctx, network)
+	r.detector, err = newLineFinder(ctx, network)
 	if err != nil {
 		return network.blame(err)
 	}

@@ -151,7 +151,7 @@ func TestOCRRefusesWrongModels(t *testing.T) {
 
 func TestDetectorFrameHoldsTheImage(t *testing.T) {
 	for _, fixed := range []int{0, 640} {
-		d := &detector{imageNetwork: &imageNetwork{width: fixed, height: fixed}}
+		d := &lineFinder{imageNetwork: &imageNetwork{width: fixed, height: fixed}}
 		for _, size := range [][2]int{
 			{1, 1}, {300, 20}, {768, 1024}, {1001, 777}, {11000, 12000}, {1, 1 << 27}, {1 << 20, 128},
 		} {

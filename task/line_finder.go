@@ -26,14 +26,14 @@ const (
 	mostLines    = 5000
 )
 
-// detector is a DB network: it gives each pixel's probability of being in the core of a line.
-type detector struct {
+// lineFinder is the detector of OCR, a DB network: it gives each pixel's probability of being in the core of a line.
+type lineFinder struct {
 	*imageNetwork
 	levels                        textline.Levels
 	threshold, leastScore, unclip float64
 }
 
-func newDetector(ctx context.Context, n *imageNetwork) (*detector, error) {
+func newLineFinder(ctx context.Context, n *imageNetwork) (*lineFinder, error) {
 	levels, badLevels := n.settings.levels(true)
 	threshold, badThreshold := n.settings.numbers("PostProcess.thresh", 1, 0.3)
 	leastScore, badScore := n.settings.numbers("PostProcess.box_thresh", 1, 0.5)
@@ -41,7 +41,7 @@ func newDetector(ctx context.Context, n *imageNetwork) (*detector, error) {
 	if err := errors.Join(badLevels, badThreshold, badScore, badUnclip); err != nil {
 		return nil, err
 	}
-	d := &detector{n, levels, threshold[0], leastScore[0], unclip[0]}
+	d := &lineFinder{n, levels, threshold[0], leastScore[0], unclip[0]}
 	_, width, height := d.frame(1, 1)
 	_, err := d.probabilities(ctx, newCanvas(levels, width, height, width))
 	return d, err
@@ -49,7 +49,7 @@ func newDetector(ctx context.Context, n *imageNetwork) (*detector, error) {
 
 // frame returns the part of the paper that the detector sees, and the size that
 // it sees it at. The image is in its middle, and is padded rather than stretched.
-func (d *detector) frame(imageWidth, imageHeight int) (frame textline.Box, width, height int) {
+func (d *lineFinder) frame(imageWidth, imageHeight int) (frame textline.Box, width, height int) {
 	w, h := float64(imageWidth), float64(imageHeight)
 	scale := max(1, min(shortSide/min(w, h), longSide/max(w, h), mostEnlargement))
 	scale = min(scale, math.Sqrt(detectedPixels/(w*h)), detectedPixels/(2*sideStep*max(w, h)))
@@ -81,7 +81,7 @@ func (d *detector) frame(imageWidth, imageHeight int) (frame textline.Box, width
 	return frame, width, height
 }
 
-func (d *detector) probabilities(ctx context.Context, c textline.Canvas) ([]float32, error) {
+func (d *lineFinder) probabilities(ctx context.Context, c textline.Canvas) ([]float32, error) {
 	values, shape, err := d.run(ctx, c)
 	if want := tensor.ShapeOf(1, 1, c.Height, c.Width); err == nil && shape != want {
 		return nil, fmt.Errorf("it does not detect text: want an output of [%v], got [%v]", want, shape)
@@ -90,7 +90,7 @@ func (d *detector) probabilities(ctx context.Context, c textline.Canvas) ([]floa
 }
 
 // find returns the boxes of a page's lines, facing any way.
-func (d *detector) find(ctx context.Context, page *textline.Page, threads int) ([]textline.Box, error) {
+func (d *lineFinder) find(ctx context.Context, page *textline.Page, threads int) ([]textline.Box, error) {
 	frame, width, height := d.frame(page.Width, page.Height)
 	canvas := newCanvas(d.levels, width, height, width)
 	err := forEach(ctx, threads, threads, func(_ context.Context, part int) error {

@@ -10,7 +10,7 @@ from itertools import product
 from bench import inputs
 from bench.agreement import Rule
 
-GROUPS = ("cnn", "other", "wider", "quantised", "zoo", "encoders", "images", "exports")
+GROUPS = ("cnn", "other", "wider", "quantised", "zoo", "encoders", "images", "exports", "detectors")
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,13 @@ def image_model(name: str) -> Iterator[Model]:
     yield replace(checkpoint(exported), group="images")
 
 
+def detector(name: str, height: int, width: int) -> Iterator[Model]:
+    """As for an encoder, Skiff runs the export and then the checkpoint."""
+    exported = Model(name, name, "detectors", (sample(f"1x3x{height}x{width}", "stretched_photo", height, width),))
+    yield exported
+    yield checkpoint(exported)
+
+
 SENTENCES = (
     Case("1x16", partial(inputs.sentences, 16)),
     Case("1x128", partial(inputs.sentences, 128)),
@@ -147,6 +154,8 @@ MODELS = (
     *encoder("modernbert"),
     *encoder("deberta"),
     *(model for name in IMAGE_MODELS for model in image_model(name)),
+    *detector("detr-resnet50", 800, 1066),
+    *detector("rt-detr-v2", 640, 640),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm-int8", "blocks", BLOCKS, Rule(1e-4, cosine=True)),

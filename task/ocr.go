@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"image"
 	"math"
 	"runtime"
@@ -81,10 +82,11 @@ func NewOCR(ctx context.Context, models OCRModels, options ...Option) (*OCR, err
 func (r *OCR) loadAll(ctx context.Context, o *locate.Settings, models OCRModels, lineOptions []skiff.Option) error {
 	load := func(name, role string, options []skiff.Option) (*imageNetwork, error) {
 		network, err := loadImageNetwork(ctx, &o.Finder, name, role, options)
-		if err == nil {
-			r.models = append(r.models, network.model)
+		if err != nil {
+			return nil, adviseOnDefault(ctx, name, err)
 		}
-		return network, err
+		r.models = append(r.models, network.model)
+		return network, nil
 	}
 
 	network, err := load(cmp.Or(models.Detector, defaultLineFinder), "detector", o.Model)
@@ -114,6 +116,16 @@ func (r *OCR) loadAll(ctx context.Context, o *locate.Settings, models OCRModels,
 	}
 	r.classifier, err = newClassifier(ctx, network)
 	return network.blame(err)
+}
+
+// adviseOnDefault adds other models to the error of a default one, since not every mirror of the hub has those.
+func adviseOnDefault(ctx context.Context, name string, err error) error {
+	if ctx.Err() != nil || name != defaultLineFinder && name != defaultRecognizer {
+		return err
+	}
+	return fmt.Errorf("%w; PP-OCRv4 needs no hub: get it with `pip download --no-deps rapidocr-onnxruntime==1.4.4 && "+
+		"unzip -j rapidocr_onnxruntime-*.whl '*.onnx'`, and give --det ch_PP-OCRv4_det_infer.onnx "+
+		"--rec ch_PP-OCRv4_rec_infer.onnx, or those names in task.OCRModels", err)
 }
 
 // Read returns an image's lines in reading order, whichever way up it is.

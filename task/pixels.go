@@ -65,7 +65,11 @@ func (p *preprocessor) pixels(m picture.RGB) (*tensor.Tensor, error) {
 	if !p.Resize {
 		filter = picture.Nearest
 	}
-	m = m.Resize(size, seen, filter)
+	if p.resizesAsTorch {
+		m = m.ResizeAsTorch(size, seen, filter)
+	} else {
+		m = m.Resize(size, seen, filter)
+	}
 
 	out := part.Size()
 	if p.Pad {

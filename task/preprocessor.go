@@ -37,11 +37,15 @@ type preprocessor struct {
 	Pad       toggle         `json:"do_pad"`
 	PadSize   extent         `json:"pad_size"`
 	Squeezes  toggle         `json:"use_square_size"` // CLIP's
+	// LongestSize bounds the longer side in DETR's older files, whose size is a lone number.
+	LongestSize int `json:"max_size"`
 
-	// Whether the family takes notice of crop_pct, and of do_pad.
-	cropsByShare, pads bool
+	// Whether the family takes notice of crop_pct, of do_pad, and of max_size.
+	cropsByShare, pads, limitsLoneSize bool
 	// roundsMargin is torchvision's crop, whose odd margins are halved to the even number, and not downwards.
 	roundsMargin bool
+	// resizesAsTorch is for detectors, whose scores show the last level of a pixel.
+	resizesAsTorch bool
 }
 
 // toggle is a setting that null turns off, as None does in Python.
@@ -105,6 +109,19 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 		p.Size = square(224)
 		p.pads = true
 		p.Filter = picture.Bicubic
+	case "detr":
+		p.Size = extent{Shortest: 800, Longest: 1333}
+		p.LongestSize = 1333
+		p.Mean, p.Deviation = imageNetMean, imageNetStd
+		p.Pad = true
+		p.pads, p.limitsLoneSize = true, true
+		p.resizesAsTorch = true
+	case "rtdetr", "rt_detr", "rt_detr_v2":
+		p.Size = square(640)
+		p.Normalize = false
+		p.resizesAsTorch = true
+		p.Mean, p.Deviation = imageNetMean, imageNetStd
+		p.pads = true
 	case "mobilenetv2", "mobilenet_v2":
 		p.Size = extent{Shortest: 256}
 		p.Crop = true
@@ -167,7 +184,7 @@ func parsePreprocessor(settings []byte, usualName string) (preprocessor, error) 
 	p, known := processorDefaults(strings.ToLower(family))
 	if !known {
 		return p, fmt.Errorf("the image processor %.60q is not supported: "+
-			"want ViT's, DeiT's, ConvNext's, MobileNetV2's, BiT's, CLIP's or SigLIP's", name)
+			"want ViT's, DeiT's, ConvNext's, MobileNetV2's, BiT's, CLIP's, SigLIP's, DETR's or RT-DETR's", name)
 	}
 	if err := json.Unmarshal(settings, &p); err != nil {
 		return p, err
@@ -180,6 +197,11 @@ func parsePreprocessor(settings []byte, usualName string) (preprocessor, error) 
 
 // settle gives lone sizes their meaning, and puts ConvNeXT's crop_pct in the other settings' terms.
 func (p *preprocessor) settle() error {
+	if p.limitsLoneSize && p.Size.lone > 0 {
+		p.Size = extent{Shortest: p.Size.lone, Longest: p.LongestSize}
+	}
+	// It weighs the whole of each side, which nothing bounds before a crop.
+	p.resizesAsTorch = p.resizesAsTorch && !bool(p.Crop)
 	p.Size = p.Size.settled(bool(p.Square))
 	p.CropSize = p.CropSize.settled(true)
 	p.PadSize = p.PadSize.settled(true)

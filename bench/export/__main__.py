@@ -31,6 +31,10 @@ def build(model: suite.Model) -> Network:
         from bench.export import images
 
         return images.build(model.name, store.checkpoint_path(model), model.cases[0].make_inputs())
+    if model.group == "detectors":
+        from bench.export import detectors
+
+        return detectors.build(model.name, store.checkpoint_path(model))
     if model.attention:
         from bench.export import transformer
 

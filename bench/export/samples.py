@@ -49,6 +49,13 @@ def photo(input_name: str, height: int, width: int) -> Arrays:
     return {input_name: crop(PHOTOS[0], height, width, (427 - height) // 2, (640 - width) // 2)}
 
 
+def stretched_photo(height: int, width: int) -> Arrays:
+    """Return all of that photograph at another size, as a detector takes it."""
+    pixels = photo("pixel_values", 427, 640)["pixel_values"][0]
+    planes = [Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR) for plane in pixels]
+    return {"pixel_values": np.stack([np.asarray(plane) for plane in planes])[None]}
+
+
 def block_inputs(name: str, *lengths: int) -> Arrays:
     return blocks.inputs(store.onnx_path(suite.named(name)), inputs.sentences(*lengths))
 

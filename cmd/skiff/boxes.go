@@ -4,10 +4,7 @@ import (
 	"image"
 	"image/color"
 	"image/draw"
-	"image/png"
-	"io"
 
-	"github.com/skiff/skiff/internal/base/atomicfile"
 	"github.com/skiff/skiff/task"
 )
 
@@ -16,11 +13,8 @@ var (
 	startColour = image.NewUniform(color.RGBA{0, 110, 255, 255})
 )
 
-// drawBoxes writes an image with each line outlined. The side that a line starts
-// at has its own colour.
-func drawBoxes(path string, m image.Image, lines []task.Line) error {
-	out := image.NewRGBA(m.Bounds())
-	draw.Draw(out, out.Rect, m, out.Rect.Min, draw.Src)
+// outlineLines gives the side that a line starts at its own colour.
+func outlineLines(out *image.RGBA, lines []task.Line) {
 	size := 2 + min(out.Rect.Dx(), out.Rect.Dy())/1000
 	pen := image.Rect(0, 0, size, size).Sub(image.Pt(size/2, size/2))
 	for _, line := range lines {
@@ -34,5 +28,4 @@ func drawBoxes(path string, m image.Image, lines []task.Line) error {
 			}
 		}
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, out) })
 }

@@ -2,13 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"image"
 	"io"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +17,7 @@ import (
 type ocrCommand struct {
 	engine engineFlags
 	models task.OCRModels
-	draw   string
+	draw   drawing
 	json   bool
 
 	printed bool // whether any image's lines have been
@@ -38,7 +35,7 @@ mobile pair for Chinese, English and Japanese, are downloaded on first use.`,
 		Example: `  skiff ocr receipt.jpg
   skiff ocr page.png --json --draw boxes.png
   skiff ocr scans/*.tif --det det.onnx --rec rec.mnn --characters keys.txt`,
-		Args: c.checkArgs,
+		Args: c.draw.checkImages,
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
@@ -49,41 +46,13 @@ mobile pair for Chinese, English and Japanese, are downloaded on first use.`,
 	flags.StringVar(&c.models.Characters, "characters", "",
 		"take --rec's characters from `FILE`: one on each line, or an inference.yml")
 	flags.BoolVar(&c.json, "json", false, "print an object for each image or page, with boxes and scores")
-	flags.Var(parsed[string]{&c.draw, pngPath}, "draw",
-		"write the image with its boxes to `FILE`, a .png; several pages go to NAME-1.png and so on")
+	c.draw.addTo(cmd)
 	c.engine.addTo(cmd)
 	return cmd
 }
 
-func pngPath(path string) (string, error) {
-	if !strings.EqualFold(filepath.Ext(path), ".png") {
-		return "", errors.New("want a name that ends in .png")
-	}
-	return path, nil
-}
-
-func (c *ocrCommand) checkArgs(_ *cobra.Command, args []string) error {
-	switch {
-	case len(args) == 0:
-		return errors.New("want an IMAGE")
-	case c.draw == "":
-		return nil
-	case len(args) > 1:
-		return fmt.Errorf("--draw takes one IMAGE, got %d", len(args))
-	}
-	return checkOverwrite(args[0], c.draw)
-}
-
-func checkOverwrite(name, drawing string) error {
-	input, _ := os.Stat(name)
-	if output, err := os.Stat(drawing); err == nil && os.SameFile(input, output) {
-		return errors.New("--draw would overwrite the IMAGE: give it another name")
-	}
-	return nil
-}
-
 func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
-	if err := checkFolderOf(c.draw); err != nil {
+	if err := checkFolderOf(c.draw.path); err != nil {
 		return err
 	}
 	load := func() (*task.OCR, error) { return loadTask(cmd, &c.engine, c.models, task.NewOCR) }
@@ -93,25 +62,15 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
 		} else {
 			err = c.printLines(cmd.OutOrStdout(), at, lines, len(args) > 1 || at.several)
 		}
-		if err != nil || c.draw == "" {
+		if err != nil {
 			return err
 		}
-		return c.drawPage(at, m, lines)
+		return c.draw.write(at, m, func(out *image.RGBA) error {
+			outlineLines(out, lines)
+			return nil
+		})
 	}
 	return eachImage(cmd, args, load, (*task.OCR).Read, show)
-}
-
-// drawPage gives each of several pages a file of its own: out-1.png, out-2.png and so on.
-func (c *ocrCommand) drawPage(at page, m image.Image, lines []task.Line) error {
-	path := c.draw
-	if at.several {
-		extension := filepath.Ext(path)
-		path = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, extension), at.number, extension)
-	}
-	if err := checkOverwrite(at.file, path); err != nil {
-		return err
-	}
-	return drawBoxes(path, m, lines)
 }
 
 // printLines heads each of several images as head(1) does.

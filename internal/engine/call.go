@@ -130,7 +130,11 @@ func (o Call) Inline(w *graph.Rewriter, in []*graph.Value) []*graph.Value {
 		all[i] = given[port.Name]
 		if all[i] == nil && port.Fill != nil {
 			b := ops.Builder{Origin: port.Name}
-			all[i] = b.Op(ops.Expand{}, port.Fill, b.Shape(all[0]))
+			shape := b.Shape(all[0])
+			if port.FillAxes != nil {
+				shape = b.Op(ops.Gather{}, shape, ops.Ints(port.FillAxes...))
+			}
+			all[i] = b.Op(ops.Expand{}, port.Fill, shape)
 		} else if all[i] == nil {
 			all[i] = w.Value(port.Default)
 		}

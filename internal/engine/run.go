@@ -117,7 +117,7 @@ func run[V any](ctx context.Context, m *Model, c *compiled, p *program, r Reques
 			f.In[i] = *p.defaults[at]
 			continue
 		case port.Fill != nil:
-			c.fillers[at].fill(&f.In[i], port.Fill.Data, f.In[0].Dims, m.config.Budget)
+			c.fillers[at].fill(&f.In[i], port.Fill.Data, port.FilledDims(f.In[0].Dims), m.config.Budget)
 		default:
 			f.In[i] = graph.Array{Kind: graph.Optional}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -81,6 +82,16 @@ type Port struct {
 	// Fill, if set, is a constant of rank 0 that the input is full of when it is
 	// left out. It then has the shape of the model's first input.
 	Fill *graph.Value
+	// FillAxes, if set, are the only axes of the first input that it has, as a mask of pixels has no channels.
+	FillAxes []int
+}
+
+// FilledDims returns the dimensions of an input that is left out, given those of the first.
+func (p *Port) FilledDims(first []int) []int {
+	if p.FillAxes == nil {
+		return first
+	}
+	return generic.Map(p.FillAxes, func(axis int) int { return first[axis] })
 }
 
 // Optional reports whether an input may be left out.

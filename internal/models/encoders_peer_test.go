@@ -28,13 +28,18 @@ func readArrays(t *testing.T, path string) (names []string, arrays tensors) {
 	return names, arrays
 }
 
-func TestEncodersMatchTransformers(t *testing.T) {
+func TestEncodersMatchTransformers(t *testing.T) { compareSaved(t, "testdata/encoders.py", 103) }
+
+func TestDetectorsMatchTransformers(t *testing.T) { compareSaved(t, "testdata/detectors.py", 10) }
+
+// compareSaved checks the checkpoints that a script saves, of which there must be some number.
+func compareSaved(t *testing.T, script string, count int) {
 	python, root := testenv.Python(t), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), python, "testdata/encoders.py", root).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), python, script, root).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	folders, err := os.ReadDir(root)
-	if err != nil || len(folders) < 103 {
+	if err != nil || len(folders) < count {
 		t.Fatalf("there are %d checkpoints: %v", len(folders), err)
 	}
 	for _, folder := range folders {

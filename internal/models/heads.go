@@ -26,6 +26,7 @@ const (
 	tokenClassifier    = "ForTokenClassification"
 	answerFinder       = "ForQuestionAnswering"
 	imageClassifier    = "ForImageClassification"
+	objectDetector     = "ForObjectDetection"
 )
 
 // A head that served only in pre-training is left off, as AutoModel does: such a
@@ -55,7 +56,7 @@ func (s settings) head(known []string) (h head) {
 	if h.class == "" {
 		s.refusef("the class %.60q is not supported", class)
 	}
-	if strings.HasSuffix(h.class, "Classification") {
+	if strings.HasSuffix(h.class, "Classification") || h.class == objectDetector {
 		h.labels = len(lookUp[map[int]string](s, "id2label", nil))
 		if h.labels == 0 {
 			h.labels = within("num_labels", lookUp(s, "num_labels", 2), 1, maxSize)

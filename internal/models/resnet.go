@@ -7,25 +7,26 @@ import (
 	"github.com/skiff/skiff/internal/ops"
 )
 
-func init() {
-	addVision("resnet", "resnet", func(s settings) resNet {
-		c := resNet{
-			Channels: 3, StemWidth: 64, Widths: []int{256, 512, 1024, 2048}, Depths: []int{3, 4, 6, 3},
-			Block: "bottleneck", Activation: ops.Relu,
-		}
-		s.read(&c)
-		if len(c.Widths) != len(c.Depths) {
-			graph.Failf("hidden_sizes has %d stages, but depths has %d", len(c.Widths), len(c.Depths))
-		}
-		if c.Block != "bottleneck" && c.Block != "basic" {
-			s.refuse("layer_type")
-		}
-		blocks := 0
-		for _, depth := range c.Depths {
-			blocks = within("the sum of depths", blocks+depth, 1, maxLayers)
-		}
-		return c
-	})
+func init() { addVision("resnet", "resnet", readResNet) }
+
+func readResNet(s settings) resNet {
+	c := resNet{
+		Channels: 3, StemWidth: 64, Widths: []int{256, 512, 1024, 2048}, Depths: []int{3, 4, 6, 3},
+		Block: "bottleneck", Activation: ops.Relu,
+	}
+	s.read(&c)
+	if len(c.Widths) != len(c.Depths) {
+		graph.Failf("hidden_sizes has %d stages, but depths has %d", len(c.Widths), len(c.Depths))
+	}
+	if c.Block != "bottleneck" && c.Block != "basic" {
+		s.refuse("layer_type")
+	}
+	within("the length of depths", len(c.Depths), 1, maxLayers)
+	blocks := 0
+	for _, depth := range c.Depths {
+		blocks = within("the sum of depths", blocks+depth, 1, maxLayers)
+	}
+	return c
 }
 
 // resNet is He et al., "Deep Residual Learning for Image Recognition" (2015).
@@ -42,15 +43,8 @@ type resNet struct {
 }
 
 func (c resNet) forward(m module, h head) {
-	x := c.stem(m.In("embedder"))
-	for stage, width := range c.Widths {
-		stride := generic.Pick(stage > 0 || c.StridesFirstStage, 2, 1)
-		for i := range c.Depths[stage] {
-			x = c.block(m.In("encoder.stages", stage, "layers", i), x, width, stride)
-			stride = 1
-		}
-	}
-
+	stages := c.stages(m, m.Images(c.Channels, graph.Named("height"), graph.Named("width")))
+	x := stages[len(stages)-1]
 	pooler := m.In("pooler")
 	pooled := pooler.Reduce(ops.Mean, x, 1, 2)
 	if h.class == imageClassifier {
@@ -61,20 +55,36 @@ func (c resNet) forward(m module, h head) {
 	m.Output("pooler_output", pooler.Transpose(pooled, 0, 3, 1, 2))
 }
 
-func (c resNet) stem(m module) value {
-	pixels := m.Images(c.Channels, graph.Named("height"), graph.Named("width"))
+// stages returns the output of each.
+func (c resNet) stages(m module, pixels value) (outputs []value) {
+	x := c.stem(m.In("embedder"), pixels)
+	for stage, width := range c.Widths {
+		stride := generic.Pick(stage > 0 || c.StridesFirstStage, 2, 1)
+		for i := range c.Depths[stage] {
+			x = c.block(m.In("encoder.stages", stage, "layers", i), x, width, stride)
+			stride = 1
+		}
+		outputs = append(outputs, x)
+	}
+	return outputs
+}
+
+func (c resNet) stem(m module, pixels value) value {
 	x := m.Op(c.Activation, convNorm(m.In("embedder"), pixels, c.StemWidth, 7, 2))
 	return m.Op(ops.Pool{Fn: ops.Maximum, Kernel: []int{3, 3}, Window: layers.Centred(3, 2)}, x)
 }
 
 // block is F(x) + x. Within F, transformers has ReLU whatever hidden_act says.
 func (c resNet) block(m module, x value, width, stride int) value {
-	residual := generic.Pick(c.Block == "basic", c.basic, c.bottleneck)
-	y := residual(m.In("layer"), x, width, stride)
+	y := c.residual(m.In("layer"), x, width, stride)
 	if layers.Width(x) != width || stride != 1 {
 		x = convNorm(m.In("shortcut"), x, width, 1, stride)
 	}
 	return m.Op(c.Activation, m.Add(y, x))
+}
+
+func (c resNet) residual(m module, x value, width, stride int) value {
+	return generic.Pick(c.Block == "basic", c.basic, c.bottleneck)(m, x, width, stride)
 }
 
 func (resNet) basic(m module, x value, width, stride int) value {

@@ -76,8 +76,8 @@ func (c timm) forward(m module, h head) {
 
 // convolution is PyTorch's Conv2d with a square kernel. The zero value, but for its width, is pointwise.
 type convolution struct {
-	width, kernel, stride, groups int
-	biased                        bool
+	width, kernel, stride, dilation, groups int
+	biased                                  bool
 	// padsSame pads as TensorFlow does, by the size of the image, and not by half the kernel.
 	padsSame bool
 }
@@ -85,6 +85,10 @@ type convolution struct {
 func (c convolution) apply(m module, x value) value {
 	kernel, stride, groups := max(c.kernel, 1), max(c.stride, 1), max(c.groups, 1)
 	window := layers.Centred(kernel, stride)
+	if c.dilation > 1 {
+		window = layers.Centred(c.dilation*(kernel-1)+1, stride)
+		window.Dilations = []int{c.dilation, c.dilation}
+	}
 	if c.padsSame && stride > 1 {
 		window = ops.Window{Strides: window.Strides, Padding: ops.SameUpper}
 	}

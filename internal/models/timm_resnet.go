@@ -20,6 +20,8 @@ type timmResNet struct {
 	deepStem           []int // the widths of three small convolutions, in place of the large one
 	poolsShortcut      bool  // and does not stride over it
 	excites            bool
+	// dilatesLastStage has that stage keep the size of its grid, and spread its kernels to see as far.
+	dilatesLastStage bool
 }
 
 var (
@@ -53,14 +55,30 @@ func timmResNetNamed(name string) timmNetwork {
 }
 
 func (c timmResNet) features(m module, pixels value) (value, module) {
+	stages := c.stages(m, pixels)
+	return meanOfPixels(m.In("global_pool"), stages[len(stages)-1]), m.In("fc")
+}
+
+// stages returns the output of each.
+func (c timmResNet) stages(m module, pixels value) (outputs []value) {
 	x := c.stem(m, pixels)
 	for stage, depth := range c.depths {
 		for i := range depth {
-			stride := generic.Pick(stage > 0 && i == 0, 2, 1)
-			x = c.block(m.In(fmt.Sprint("layer", stage+1), i), x, stage, stride)
+			x = c.block(m.In(fmt.Sprint("layer", stage+1), i), x, stage, c.spacing(stage, i == 0))
 		}
+		outputs = append(outputs, x)
 	}
-	return meanOfPixels(m.In("global_pool"), x), m.In("fc")
+	return outputs
+}
+
+// spacing is the stride and the dilation of a block's first 3×3 convolution, and the dilation of any second.
+type spacing struct{ stride, dilation, secondDilation int }
+
+func (c timmResNet) spacing(stage int, isFirstBlock bool) spacing {
+	if c.dilatesLastStage && stage == len(c.depths)-1 {
+		return spacing{1, generic.Pick(isFirstBlock, 1, 2), 2}
+	}
+	return spacing{generic.Pick(stage > 0 && isFirstBlock, 2, 1), 1, 1}
 }
 
 // layer is a convolution and its norm, which are siblings in m.
@@ -81,25 +99,26 @@ func (c timmResNet) stem(m module, x value) value {
 	return m.In("maxpool").Op(pool, m.Op(ops.Relu, x))
 }
 
-func (c timmResNet) block(m module, x value, stage, stride int) value {
-	y := c.residual(m, x, stage, stride)
+func (c timmResNet) block(m module, x value, stage int, s spacing) value {
+	y := c.residual(m, x, stage, s)
 	width := layers.Width(y)
 	if c.excites {
 		inner := multipleOf8(float64(width)/16, 0)
 		y = squeezeExcite(m.In("se.fc1"), m.In("se.fc2"), y, inner, ops.Relu, ops.Unary{Fn: ops.Sigmoid})
 	}
-	if layers.Width(x) != width || stride != 1 {
-		x = c.shortcut(m.In("downsample"), x, width, stride)
+	if layers.Width(x) != width || s.stride != 1 {
+		x = c.shortcut(m.In("downsample"), x, width, s.stride)
 	}
 	return m.Op(ops.Relu, m.Add(y, x))
 }
 
-func (c timmResNet) residual(m module, x value, stage, stride int) value {
+func (c timmResNet) residual(m module, x value, stage int, s spacing) value {
+	middle := convolution{width: 64 << stage, kernel: 3, stride: s.stride, dilation: s.dilation}
 	if !c.bottleneck {
-		x = c.layer(m, "conv1", "bn1", x, convolution{width: 64 << stage, kernel: 3, stride: stride})
-		return c.layer(m, "conv2", "bn2", m.Op(ops.Relu, x), convolution{width: 64 << stage, kernel: 3})
+		x = m.Op(ops.Relu, c.layer(m, "conv1", "bn1", x, middle))
+		return c.layer(m, "conv2", "bn2", x, convolution{width: middle.width, kernel: 3, dilation: s.secondDilation})
 	}
-	middle := convolution{width: c.groups * c.groupWidth << stage, kernel: 3, stride: stride, groups: c.groups}
+	middle.width, middle.groups = c.groups*c.groupWidth<<stage, c.groups
 	x = c.layer(m, "conv1", "bn1", x, convolution{width: middle.width})
 	x = c.layer(m, "conv2", "bn2", m.Op(ops.Relu, x), middle)
 	return c.layer(m, "conv3", "bn3", m.Op(ops.Relu, x), convolution{width: 256 << stage})

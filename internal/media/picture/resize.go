@@ -3,6 +3,7 @@ package picture
 import (
 	"image"
 	"math"
+	"slices"
 )
 
 // Filter is a way to resample, under Pillow's number for it.
@@ -48,7 +49,8 @@ type taps struct {
 
 // taps returns those of the outputs from one up to another, of all that there
 // are. In shrinking, the kernel widens so that every input pixel counts.
-func (f Filter) taps(inputs, outputs, from, to int) []taps {
+// Weights are rounded to some bits after the point.
+func (f Filter) taps(inputs, outputs, from, to, bits int) []taps {
 	if f == Nearest {
 		return nearestTaps(inputs, outputs, from, to)
 	}
@@ -74,7 +76,7 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 		all[i] = taps{first, make([]int32, end-first)}
 		for j := range all[i].weights {
 			share := weight(first+j) / total
-			all[i].weights[j] = int32(math.Round(share * (1 << fractionBits)))
+			all[i].weights[j] = int32(math.Round(math.Ldexp(share, bits))) << (fractionBits - bits)
 		}
 	}
 	return all
@@ -112,14 +114,40 @@ func (t taps) apply(dst, src []byte, step int) {
 // nothing on the rest. As in Pillow 13, pixels are rounded to bytes between the two
 // passes, and the height comes first if it loses over twice as many as the width.
 func (m RGB) Resize(size image.Point, part image.Rectangle, f Filter) RGB {
-	out := RGB{Width: part.Dx(), Height: part.Dy(), Pix: make([]byte, 3*part.Dx()*part.Dy())}
+	across := f.taps(m.Width, size.X, part.Min.X, part.Max.X, fractionBits)
+	down := f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y, fractionBits)
+	return m.resample(across, down, m.Height-size.Y > 2*max(m.Width-size.X, 0))
+}
+
+// ResizeAsTorch is [RGB.Resize] with the arithmetic of torchvision, whose weights fit in 16 bits and whose
+// width comes first. A level differs by one here and there, which moves the scores of small objects.
+func (m RGB) ResizeAsTorch(size image.Point, part image.Rectangle, f Filter) RGB {
+	across := f.taps(m.Width, size.X, part.Min.X, part.Max.X, f.shortBits(m.Width, size.X))
+	down := f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y, f.shortBits(m.Height, size.Y))
+	return m.resample(across, down, false)
+}
+
+// shortBits returns the most bits after the point with which all the weights along an axis fit in an int16.
+func (f Filter) shortBits(inputs, outputs int) int {
+	largest := int32(0)
+	for _, t := range f.taps(inputs, outputs, 0, outputs, fractionBits) {
+		largest = max(largest, slices.Max(t.weights))
+	}
+	bits := fractionBits
+	for math.Round(math.Ldexp(float64(largest), bits-fractionBits)) > math.MaxInt16 {
+		bits--
+	}
+	return bits
+}
+
+func (m RGB) resample(across, down []taps, heightFirst bool) RGB {
+	out := RGB{Width: len(across), Height: len(down), Pix: make([]byte, 3*len(across)*len(down))}
 	type pass struct {
 		taps    []taps
 		in, out int // bytes between neighbours along its axis
 	}
-	first := pass{f.taps(m.Width, size.X, part.Min.X, part.Max.X), 3, 3}
-	second := pass{f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y), 3 * m.Width, 3 * out.Width}
-	if m.Height-size.Y > 2*max(m.Width-size.X, 0) {
+	first, second := pass{across, 3, 3}, pass{down, 3 * m.Width, 3 * out.Width}
+	if heightFirst {
 		first, second = second, first
 	}
 	start := second.taps[0].first

@@ -31,11 +31,14 @@ func (m Module) CentredRMSNorm(x Value, epsilon float64) Value {
 
 // BatchNorm is PyTorch's BatchNorm2d after training, for channels last.
 func (m Module) BatchNorm(x Value, epsilon float64) Value {
-	width := Width(x)
+	scale, shift := m.BatchNormTerms(Width(x), epsilon)
+	return m.Add(m.Mul(x, scale), shift)
+}
+
+// BatchNormTerms returns what [Module.BatchNorm] multiplies each channel by, and what it then adds.
+func (m Module) BatchNormTerms(width int, epsilon float64) (scale, shift Value) {
 	format.MarkStatistics(m.stored("running_mean", width), m.stored("running_var", width))
-	deviation := m.Apply(ops.Sqrt, m.Add(m.Weight("running_var", width), ops.Like(x, epsilon)))
-	scale := m.Div(m.Weight("weight", width), deviation)
-	scaled := m.Mul(x, scale)
-	shift := m.Sub(m.Weight("bias", width), m.Mul(m.Weight("running_mean", width), scale))
-	return m.Add(scaled, shift)
+	variance := m.Weight("running_var", width)
+	scale = m.Div(m.Weight("weight", width), m.Apply(ops.Sqrt, m.Add(variance, ops.Like(variance, epsilon))))
+	return scale, m.Sub(m.Weight("bias", width), m.Mul(m.Weight("running_mean", width), scale))
 }

@@ -21,11 +21,9 @@ type Padded struct {
 // NewPadded adds the inputs input_ids and attention_mask.
 func NewPadded(m Module) Padded {
 	ids := m.Input("input_ids", tensor.Int64, graph.Named("batch"), graph.Named("sequence"))
-	mask := m.optionalInput("attention_mask", 1)
-	hidden := m.Op(ops.Equal, m.Unsqueeze(mask, 1, 2), ops.Like(mask, 0))
-	// It is finite, so that a row that is all padding gives no NaN.
-	lowest := ops.Scalar(tensor.Float32, -math.MaxFloat32)
-	return Padded{root: m, ids: ids, mask: m.Where(hidden, lowest, ops.Like(lowest, 0))}
+	b := Masked(m, m.optionalInput("attention_mask", 1))
+	b.ids = ids
+	return b
 }
 
 func (b Padded) IDs() Value { return b.ids }

@@ -38,7 +38,8 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	files := &settingsReader{ctx: ctx, site: site}
 	c := &ImageClassifier{classes: files.classes()}
 	if isTwoTowers(c.classes.ModelType) && !files.hasClassifier() {
-		return nil, fmt.Errorf("%s has no labels of its own: give it some, with --labels or a ZeroShotImageClassifier", site)
+		const advice = "give it some, with --labels or a ZeroShotImageClassifier"
+		return nil, fmt.Errorf("%s has no labels of its own: %s", site, advice)
 	}
 	if timm := files.timmConfig(); timm != nil && c.classes.Names == nil {
 		c.classes.Names = timm.labels(files, &o.Finder)

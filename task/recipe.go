@@ -83,6 +83,9 @@ func (s *settingsReader) addProjection(r *recipe, m module, first string) {
 
 // plainRecipe is for a model with no modules.json.
 func (s *settingsReader) plainRecipe() (r recipe) {
+	if isTextTower(s.modelType()) { // which pools for itself, and has no use for its tokenizer's chat template
+		return r
+	}
 	s.refuseChatTemplate()
 	// A folder may have been put together by hand. In a repository, Python would not ask for these files.
 	if !strings.HasPrefix(s.site.String(), hub.Prefix) {

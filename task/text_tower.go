@@ -13,6 +13,11 @@ import (
 // isTwoTowers reports whether a model_type is CLIP's or SigLIP's, with both its towers.
 func isTwoTowers(modelType string) bool { return modelType == "clip" || modelType == "siglip" }
 
+// isTextTower reports whether a model_type is one of those, or its text tower alone.
+func isTextTower(modelType string) bool {
+	return isTwoTowers(strings.TrimSuffix(modelType, "_text_model"))
+}
+
 // textTower is how the text half of CLIP or SigLIP differs from other embedders.
 type textTower struct {
 	// length, unless it is 0, is the number of tokens that every text is filled to. SigLIP was trained
@@ -23,8 +28,8 @@ type textTower struct {
 
 // readTower adjusts the embedder if the model is such a tower, or has one.
 func (e *Embedder) readTower(files *settingsReader) error {
-	family := strings.TrimSuffix(files.modelType(), "_text_model")
-	if !isTwoTowers(family) {
+	modelType := files.modelType()
+	if !isTextTower(modelType) {
 		return nil
 	}
 	type sizes struct {
@@ -38,7 +43,7 @@ func (e *Embedder) readTower(files *settingsReader) error {
 	positions := limit(cmp.Or(config.Text.Positions, config.Positions))
 	e.tower = &textTower{}
 	e.recipe.normalize = true
-	if family == "clip" {
+	if strings.HasPrefix(modelType, "clip") {
 		e.recipe.maxTokens = cmp.Or(positions, 77)
 		return files.err
 	}

@@ -74,7 +74,8 @@ func (c *timmConfig) preprocessor() (preprocessor, error) {
 		return preprocessor{}, fmt.Errorf("crop_pct is %v, want 0.1 to 1", share)
 	}
 	filters := map[string]picture.Filter{
-		"nearest": picture.Nearest, "lanczos": picture.Lanczos, "bilinear": picture.Bilinear, "bicubic": picture.Bicubic,
+		"nearest": picture.Nearest, "lanczos": picture.Lanczos,
+		"bilinear": picture.Bilinear, "bicubic": picture.Bicubic,
 	}
 	filter, known := filters[cmp.Or(stated.Interpolation, "bicubic")]
 	if !known {
@@ -92,7 +93,8 @@ func (c *timmConfig) preprocessor() (preprocessor, error) {
 	case mode == "center" && input[1] == input[2]:
 		p.Size = extent{Shortest: p.Size.Height}
 	case mode != "squash":
-		return p, fmt.Errorf("the crop_mode %.60q is not supported: want squash, or center with a square input_size", mode)
+		return p, fmt.Errorf("the crop_mode %.60q is not supported: want squash, or center with a square input_size",
+			mode)
 	}
 	return p, p.check()
 }
@@ -117,7 +119,8 @@ func (c *timmConfig) labels(files *settingsReader, finder *locate.Finder) map[in
 		}
 	}
 	const imageNetClasses = 1000
-	if cmp.Or(c.Classes, c.Pretrained.Classes) != imageNetClasses || !strings.HasPrefix(files.site.String(), hub.Prefix) {
+	isOnHub := strings.HasPrefix(files.site.String(), hub.Prefix)
+	if cmp.Or(c.Classes, c.Pretrained.Classes) != imageNetClasses || !isOnHub {
 		return nil
 	}
 	// timm takes so many classes for ImageNet's, whose names are in its own package. The default model's

@@ -98,7 +98,8 @@ func (c *ZeroShotImageClassifier) Classify(
 	logits := make([]float32, len(labels))
 	for i, ofSentence := range ofSentences {
 		if len(ofSentence) != len(ofImage) {
-			return nil, fmt.Errorf("the model gives %d numbers for a text, but %d for an image", len(ofSentence), len(ofImage))
+			return nil, fmt.Errorf("the model gives %d numbers for a text, but %d for an image",
+				len(ofSentence), len(ofImage))
 		}
 		cosine := 0.0
 		for j, x := range ofImage {

@@ -51,7 +51,8 @@ var (
 	gemmaTokens = map[string]string{
 		"bos_token": "<bos>", "eos_token": "<eos>", "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>",
 	}
-	llamaTokens = map[string]string{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
+	siglipTokens = map[string]string{"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "</s>"}
+	llamaTokens  = map[string]string{"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 )
 
 const endOfText = "<|endoftext|>"
@@ -86,6 +87,7 @@ var classes = map[string]class{
 		model: "Unigram", tokens: robertaTokens, rebuild: rebuildXLMRoberta,
 		frame: robertaTemplates, start: "bos_token", end: "eos_token",
 	},
+	"Siglip":  {model: "Unigram", tokens: siglipTokens, rebuild: rebuildSiglip},
 	"Albert":  {model: "Unigram", tokens: albertTokens, rebuild: rebuildAlbert},
 	"GPT2":    {model: "BPE", tokens: gpt2Tokens, rebuild: rebuildGPT2},
 	"Qwen2":   {model: "BPE", tokens: qwenTokens, rebuild: rebuildQwen2, resetsSpecial: true},

@@ -112,6 +112,24 @@ func rebuildDebertaV2(file *fileSpec, c config, _ specialTokens) {
 	}
 }
 
+// rebuildSiglip drops all of ASCII's punctuation, as the class does. The published tokenizer.json keeps "/", "<" and ">".
+func rebuildSiglip(file *fileSpec, c config, _ specialTokens) {
+	replaceAll := func(pattern, content string) *stepSpec {
+		return &stepSpec{Type: "Replace", Pattern: patternSpec{Regex: &pattern}, Content: content}
+	}
+	var steps []*stepSpec
+	if orTrue(c.Lowercase) {
+		steps = append(steps, &stepSpec{Type: "Lowercase"})
+	}
+	strip := &stepSpec{Type: "Strip", StripLeft: true, StripRight: true}
+	steps = append(steps, replaceAll(`[!-/:-@\[-\x60{-~]`, ""), replaceAll(`\s+`, " "), strip)
+	if charsmap := file.Normalizer.find("Precompiled"); charsmap != nil {
+		steps = append(steps, charsmap, replaceAll(" {2,}", " "))
+	}
+	file.Normalizer = sequence(steps...)
+	file.Model.ByteFallback = true
+}
+
 func metaspace(c config) *stepSpec {
 	return &stepSpec{Type: "Metaspace", Replacement: spaceMark, AddPrefixSpace: c.AddPrefixSpace}
 }

@@ -17,7 +17,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 from tokenizers.pre_tokenizers import ByteLevel
 
-LABELS = ["a temple", "a red flower", "The Dog's 2 bowls"]
+LABELS = ["a temple", "a red flower", "The Dog's 2 naïve/<b>owls"]
 SENTENCES = [f"This is a photo of {label}." for label in LABELS]
 SIZES = {"hidden_size": 24, "num_attention_heads": 3, "num_hidden_layers": 2}
 DINO = SIZES | {"image_size": 35, "patch_size": 7}

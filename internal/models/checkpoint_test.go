@@ -298,7 +298,7 @@ func TestNoAdviceWhereAnExportWouldNotServe(t *testing.T) {
 		"quantization_config":           configured(`"quantization_config": {}`),
 		"per_layer_config":              configured(`"per_layer_config": {}`),
 		"transformers_weights":          configured(`"transformers_weights": "best.safetensors"`),
-		"no model_type":                 {checkpoint.Config: `{"architecture": "resnet18"}`},
+		"no model_type":                 {checkpoint.Config: `{"hidden_size": 8}`},
 		"int8":                          retyped(tensor.Int8),
 		"adapter_config.json":           {checkpoint.Adapter: "{}"},
 		"is_causal = false":             llama(`"is_causal": false`),

@@ -42,15 +42,27 @@ def relative_error(got: Arrays, want: Arrays) -> float:
     return worst(share_of_largest, got, want)
 
 
+def in_order_of(want: Arrays, got: Arrays) -> Arrays:
+    """Give the queries of one image the order of the wanted ones that their logits are nearest to."""
+    if any(name not in got or got[name].shape != array.shape for name, array in want.items()):
+        return got
+    distances = np.abs(want["logits"][0, :, None] - got["logits"][0, None]).max(axis=2)
+    return {name: got[name][:, distances.argmin(axis=1)] for name in want}
+
+
 @dataclass(frozen=True)
 class Rule:
     """When a model's outputs count as right."""
 
     limit: float = TOLERANCE
     cosine: bool = False  # the limit is on one minus each output's cosine, and not on a share of its largest value
+    any_order: bool = False  # a detector sorts its queries by score, and rounding swaps two that are nearly tied
 
     def error(self, got: Arrays, want: Arrays) -> float:
+        if self.any_order:
+            got = in_order_of(want, got)
         return worst(cosine_distance if self.cosine else share_of_largest, got, want)
 
     def __str__(self) -> str:
-        return f"a cosine of {1 - self.limit:g}" if self.cosine else f"{self.limit:.0e} of the largest"
+        limit = f"a cosine of {1 - self.limit:g}" if self.cosine else f"{self.limit:.0e} of the largest"
+        return f"{limit}, with the queries in any order" if self.any_order else limit

@@ -94,9 +94,10 @@ def image_model(name: str) -> Iterator[Model]:
     yield replace(checkpoint(exported), group="images")
 
 
-def detector(name: str, height: int, width: int) -> Iterator[Model]:
+def detector(name: str, height: int, width: int, rule: Rule) -> Iterator[Model]:
     """As for an encoder, Skiff runs the export and then the checkpoint."""
-    exported = Model(name, name, "detectors", (sample(f"1x3x{height}x{width}", "stretched_photo", height, width),))
+    case = sample(f"1x3x{height}x{width}", "stretched_photo", height, width)
+    exported = Model(name, name, "detectors", (case,), rule=rule)
     yield exported
     yield checkpoint(exported)
 
@@ -154,8 +155,8 @@ MODELS = (
     *encoder("modernbert"),
     *encoder("deberta"),
     *(model for name in IMAGE_MODELS for model in image_model(name)),
-    *detector("detr-resnet50", 800, 1066),
-    *detector("rt-detr-v2", 640, 640),
+    *detector("detr-resnet50", 800, 1066, Rule()),
+    *detector("rt-detr-v2", 640, 640, Rule(any_order=True)),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm-int8", "blocks", BLOCKS, Rule(1e-4, cosine=True)),

@@ -77,8 +77,10 @@ func TestYOLOLayouts(t *testing.T) {
 		options DetectOptions
 		want    []Object
 	}{
-		"v8":        {yolotest.Model(v8, "names", catAndDog), DetectOptions{}, []Object{cat, second, dog}},
-		"options":   {yolotest.Model(v8, "names", catAndDog), DetectOptions{new(0.1), new(0.5)}, []Object{cat, dog, cut}},
+		"v8": {yolotest.Model(v8, "names", catAndDog), DetectOptions{}, []Object{cat, second, dog}},
+		"options": {
+			yolotest.Model(v8, "names", catAndDog), DetectOptions{new(0.1), new(0.5)}, []Object{cat, dog, cut},
+		},
 		"v5":        {yolotest.Model(v5, "names", "['cat', 'dog']"), DetectOptions{}, []Object{cat, dog}},
 		"one class": {yolotest.Model(oneClass), DetectOptions{}, []Object{{"LABEL_0", 0, 0.9, cat.Box}}},
 		"chosen":    {yolotest.Model(chosen, "names", catAndDog), DetectOptions{}, []Object{cat, dog}},

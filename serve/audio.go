@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -27,6 +28,19 @@ type transcript struct {
 	length   time.Duration
 }
 
+// cancellable ends the decoding of a file that takes long and gives little sound.
+type cancellable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.Reader.Read(p)
+}
+
 func (x *exchange) transcribe() error { return x.hear(false) }
 func (x *exchange) translate() error  { return x.hear(true) }
 
@@ -43,7 +57,7 @@ func (x *exchange) hear(translates bool) error {
 	if err := x.holdSpeech(decoderCost); err != nil {
 		return err
 	}
-	sound, err := task.DecodeSound(request.file)
+	sound, err := task.DecodeSound(cancellable{x.ctx, request.file})
 	if err != nil {
 		return fmt.Errorf("file: %w", err)
 	}

@@ -25,14 +25,16 @@ func TestTranscribe(t *testing.T) {
 		complaints   []string
 	}{
 		{args: "-", stdout: "a\nb&c\n"},
-		{args: "--srt talk.wav", stdout: "1\n00:00:00,000 --> 00:00:01,000\na\n\n2\n00:00:01,500 --> 00:00:03,000\nb&c\n\n"},
+		{args: "--srt talk.wav", stdout: "1\n00:00:00,000 --> 00:00:01,000\na\n\n" +
+			"2\n00:00:01,500 --> 00:00:03,000\nb&c\n\n"},
 		{args: "--vtt quiet.wav", stdout: "WEBVTT\n\n"},
-		{args: "--json talk.wav quiet.wav", stdout: `{"input":"talk.wav","language":"de","duration":3.5,"text":"a b&c",` +
-			segments + "}\n" + `{"input":"quiet.wav","language":"","duration":0.5,"text":"","segments":[]}` + "\n"},
+		{args: "--json talk.wav quiet.wav", stdout: `{"input":"talk.wav","language":"de","duration":3.5,` +
+			`"text":"a b&c",` + segments + "}\n" +
+			`{"input":"quiet.wav","language":"","duration":0.5,"text":"","segments":[]}` + "\n"},
 		{args: strings.Repeat("talk.wav ", 10), stdout: strings.Join(slices.Repeat([]string{headed}, 10), "\n")},
 		{
 			"empty.wav cut.wav absent.wav voice.m4a . talk.wav", "==> cut.wav <==\na\nb&c\n\n" + headed, exitFailure,
-			[]string{"empty.wav: the file is empty", "cut.wav: the WAV file is damaged", "absent.wav: ", "ffmpeg -i", ".: "},
+			[]string{"empty.wav: the file is empty", "cut short", "absent.wav: ", "ffmpeg -i", ".: "},
 		},
 		{"--language xx talk.wav talk.wav", "", exitFailure, []string{"xx"}},
 		{"--srt --json talk.wav", "", exitUsage, []string{"srt", "usage"}},

@@ -1,7 +1,8 @@
 package sound
 
 // sendRepacked hands over a frame below 32 kHz as one of MPEG-2's largest, with no padding. The library reads a padded
-// frame one byte short, which garbles 22.05 kHz. It also refuses MPEG-2.5, whose 11.025 and 12 kHz are coded as 16 kHz is.
+// frame one byte short, which garbles 22.05 kHz. It also refuses MPEG-2.5, whose 11.025 and 12 kHz are coded
+// as 16 kHz is.
 func (d *mp3File) sendRepacked(f *mp3Frame) error {
 	const mostEarly = 255
 	h := f.header.largest()

@@ -105,7 +105,7 @@ func (o *oggPages) packet() (packet []byte, err error) {
 	}
 }
 
-// lastGranule returns that of a stream, if the file can be read at its end and ends with that stream. Otherwise it is 0.
+// lastGranule returns that of a stream, if the file can be read at its end and ends with that stream. Else it is 0.
 func lastGranule(r io.Reader, serial uint32) (int64, error) {
 	file, ok := r.(io.ReadSeeker)
 	if !ok {

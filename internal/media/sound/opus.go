@@ -40,7 +40,7 @@ func newOpus(head []byte) (codec, error) {
 		return codec{}, errCutShort
 	}
 	if header.Version > 15 || header.Mapping > 1 && header.Mapping != 255 {
-		return codec{}, unsupported(fmt.Sprintf("Opus version %d with channel mapping %d", header.Version, header.Mapping))
+		return codec{}, unsupported(fmt.Sprintf("Opus %d with channel mapping %d", header.Version, header.Mapping))
 	}
 	streams, pairs := 1, int(header.Channels)-1
 	if header.Mapping != 0 {

@@ -2,7 +2,7 @@ package sound
 
 import "math"
 
-// The filter is a sinc under a Kaiser window. It is flat to 0.88 of half the lower rate, and 80 dB down above that half.
+// The filter is a sinc under a Kaiser window. It is flat to 0.44 of the lower rate, and 80 dB down from 0.5.
 const (
 	// reach is how far it extends to each side, in samples of the lower rate.
 	reach      = 48

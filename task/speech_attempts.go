@@ -125,7 +125,8 @@ func (l *listening) compressionRatio() float64 {
 	return float64(len(text)) / float64(packed.Len())
 }
 
-// best returns the likeliest attempt among those that do not loop, or else among all. It is empty if there is no speech.
+// best returns the likeliest attempt among those that do not loop, or else among all.
+// It is empty if there is no speech.
 func (l *listening) best() attempt {
 	kept := slices.DeleteFunc(slices.Clone(l.attempts), attempt.loops)
 	if len(kept) == 0 {

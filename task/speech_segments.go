@@ -66,7 +66,8 @@ func (l *listening) segments() (segments []Segment, rest speech.Window, err erro
 	return segments, rest, nil
 }
 
-// isMadeUp reports whether a phrase lies in silence. Timestamps may be a second out, so that much is added on each side.
+// isMadeUp reports whether a phrase lies in silence. Timestamps may be a second
+// out, so that much is added on each side.
 func (l *listening) isMadeUp(p phrase) bool {
 	step, second := l.spectrograms.step, l.window.Rate
 	return l.window.Between(max(p.from*step-second, 0), p.to*step+second).IsSilent()

@@ -172,7 +172,7 @@ func (s *speechTokens) restrict(logits []float32, written []int64) {
 func ruleOutAll(logits []float32) { applyMask(logits, nil) }
 
 func logSumExp(logits []float32) float64 {
-	const negligible = 24 // all the terms that are this far below the largest add under a millionth
+	const negligible = 16 // a whole vocabulary this far below the largest term adds under a hundredth
 	_, top := argmax(logits)
 	if !isFinite(top) {
 		return float64(top)

@@ -140,7 +140,8 @@ func TestTranscriberNamesWhatIsWrong(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	segments := sure(transcribeAll(t.Context(), transcriber, decodertest.Babble(2), TranscribeOptions{Language: "DE_at"}))
+	austrian := TranscribeOptions{Language: "DE_at"}
+	segments := sure(transcribeAll(t.Context(), transcriber, decodertest.Babble(2), austrian))
 	if segments[0].Language != "de" {
 		t.Errorf("the language is %q", segments[0].Language)
 	}

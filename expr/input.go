@@ -17,6 +17,20 @@ type input struct {
 	shared bool
 	// read says that a lazy operator was built on the shape and the layout.
 	read bool
+	// formerly has each axis's length before it last changed, and is unknown for one that has not.
+	formerly []graph.Dim
+}
+
+// noteChanges remembers the lengths that are about to change.
+func (in *input) noteChanges(from, to []graph.Dim) {
+	if len(in.formerly) != len(to) {
+		in.formerly = slices.Repeat([]graph.Dim{graph.Unknown}, len(to))
+	}
+	for axis := range min(len(from), len(to)) {
+		if from[axis].Differs(to[axis]) {
+			in.formerly[axis] = from[axis]
+		}
+	}
 }
 
 // paramSource is the bit in sources of all parameters, since they change
@@ -190,6 +204,7 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	}
 	v.touch()
 	if resized {
+		v.input.noteChanges(v.typ.Dims, typ.Dims)
 		v.typ = &typ
 		v.dropContents()
 		v.resized = v.written

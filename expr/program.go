@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/exec"
@@ -148,8 +149,8 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 	refresh(j.results)
 	p := &program{feeds: j.feeds, results: j.results, made: ex.clock, types: widen(j.feeds, outgrown)}
 	err := ex.build(p, j)
-	if err != nil && outgrown != nil { // some recipes need numbers
-		p.types = widen(j.feeds, nil)
+	if fixed := generic.Map(j.feeds, (*Var).fixedType); err != nil && !slices.EqualFunc(p.types, fixed, sameDims) {
+		p.types = fixed // some recipes need numbers
 		err = ex.build(p, j)
 	}
 	if err != nil {
@@ -200,10 +201,16 @@ func widen(feeds []*Var, old *program) []graph.Type {
 	types := make([]graph.Type, len(feeds))
 	names := map[string]graph.Dim{}
 	for i, v := range feeds {
-		types[i] = graph.TypeOf(tensor.Meta{DType: v.data.DType, Shape: tensor.ShapeOf(v.data.Dims...)})
-		for axis := 0; old != nil && old.types[i].Rank() == types[i].Rank() && axis < types[i].Rank(); axis++ {
-			was, is := old.types[i].Dims[axis], types[i].Dims[axis]
-			if history := fmt.Sprint(was, " ", is); was != is {
+		types[i] = v.fixedType()
+		var before []graph.Dim
+		if old != nil {
+			before = old.types[i].Dims
+		} else if v.input != nil {
+			before = v.input.formerly
+		}
+		for axis := 0; len(before) == types[i].Rank() && axis < len(before); axis++ {
+			was, is := before[axis], types[i].Dims[axis]
+			if history := fmt.Sprint(was, " ", is); was != is && was != graph.Unknown {
 				if _, ok := names[history]; !ok {
 					names[history] = graph.Named(fmt.Sprint("n", len(names)))
 				}
@@ -213,3 +220,9 @@ func widen(feeds []*Var, old *program) []graph.Type {
 	}
 	return types
 }
+
+func (v *Var) fixedType() graph.Type {
+	return graph.TypeOf(tensor.Meta{DType: v.data.DType, Shape: tensor.ShapeOf(v.data.Dims...)})
+}
+
+func sameDims(a, b graph.Type) bool { return slices.Equal(a.Dims, b.Dims) }

@@ -3,10 +3,12 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -25,9 +27,11 @@ type Weight struct {
 
 // Tunable is a model with Params in place of some of its weights.
 type Tunable struct {
-	model   *engine.Model
-	weights []value
-	params  []*Var
+	model *engine.Model
+	// dropping is the same with dropout, or nil if the model has none.
+	dropping *engine.Model
+	weights  []value
+	params   []*Var
 }
 
 // Tune makes a Param of each of a model's weights that choose accepts. The model
@@ -57,6 +61,10 @@ func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable
 	if t.params == nil {
 		return nil, fmt.Errorf("none of the model's %d weights was chosen", len(imported.Weights()))
 	}
+	t.dropping, err = t.model.UncompiledVariant(format.WithDropout)
+	if err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
@@ -64,8 +72,21 @@ func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable
 func (t *Tunable) Params() []*Var { return slices.Clone(t.params) }
 
 // Call is [Call] with the Params as they are. It runs with the executor's options.
-func (t *Tunable) Call(inputs map[string]*Var) map[string]*Var {
-	call, o := callOf(t.model, inputs)
+func (t *Tunable) Call(inputs map[string]*Var) map[string]*Var { return t.call(t.model, inputs) }
+
+// CallWithDropout is [Tunable.Call] with the dropout that a checkpoint's config.json asks for. What is dropped
+// depends on the seed, which is one int64. Models in other formats have no dropout.
+func (t *Tunable) CallWithDropout(inputs map[string]*Var, seed *Var) map[string]*Var {
+	if t.dropping == nil {
+		return t.Call(inputs)
+	}
+	seeded := map[string]*Var{format.DropoutSeed: seed}
+	maps.Copy(seeded, inputs)
+	return t.call(t.dropping, seeded)
+}
+
+func (t *Tunable) call(model *engine.Model, inputs map[string]*Var) map[string]*Var {
+	call, o := callOf(model, inputs)
 	o.op = nil
 	o.in = append(o.in, t.params...)
 	o.build = func(_ *ops.Builder, in []value) []value {
@@ -75,5 +96,5 @@ func (t *Tunable) Call(inputs map[string]*Var) map[string]*Var {
 		}
 		return call.Inline(&w, in[:len(call.Inputs)])
 	}
-	return namedOutputs(t.model, o.results())
+	return namedOutputs(model, o.results())
 }

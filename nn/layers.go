@@ -59,11 +59,15 @@ func Dropout(m *Module, probability float64) Layer {
 		if !m.IsTraining() || probability == 0 {
 			return x
 		}
-		seed := m.Advance(m.model.named[randomName], func(old *expr.Var) *expr.Var { return expr.Add(old, 1) })
-		noise := expr.RandomLike(expr.StopGradient(x), seed)
+		noise := expr.RandomLike(expr.StopGradient(x), m.nextSeed())
 		kept := expr.GreaterEqual(noise, probability)
 		return expr.Where(kept, expr.Mul(x, 1/(1-probability)), 0)
 	}
+}
+
+// nextSeed returns one that no earlier dropout has drawn from.
+func (m *Module) nextSeed() *expr.Var {
+	return m.Advance(m.model.named[randomName], func(old *expr.Var) *expr.Var { return expr.Add(old, 1) })
 }
 
 // integers returns indices as int64.

@@ -44,7 +44,7 @@ type Model struct {
 // a Transcriber. Anything else is a Network, and if it reads tokens and has a tokenizer, also
 // an Embedder, a SparseEmbedder, a Reranker or a Classifier with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
-	site, settings, err := locate.With(model, options)
+	site, settings, err := locate.With(ctx, model, options)
 	if err != nil {
 		return m, err
 	}

@@ -87,7 +87,7 @@ type objectFinder interface {
 // NewDetector loads a DETR or RT-DETR model as transformers saves or exports it, or a YOLO model's ONNX export.
 // For "" it is DETR with ResNet-50 from the hub, which knows COCO's 80 kinds of object.
 func NewDetector(ctx context.Context, model string, options ...Option) (*Detector, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultDetector), options)
+	site, o, err := locate.With(ctx, cmp.Or(model, defaultDetector), options)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ type Embedder struct {
 // same space as those of an [ImageEmbedder] with that model.
 func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
-	site, o, err := locate.With(model, options)
+	site, o, err := locate.With(ctx, model, options)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ type languageModel interface {
 // NewGenerator loads a checkpoint or a GGUF file of a language model, or for ""
 // SmolLM2-135M-Instruct from the hub. It also loads the encoder-decoders T5 and BART.
 func NewGenerator(ctx context.Context, model string, options ...Option) (*Generator, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultGenerator), options)
+	site, o, err := locate.With(ctx, cmp.Or(model, defaultGenerator), options)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,6 @@ func (g *Generator) readSettings(files *settingsReader) (err error) {
 	if err != nil {
 		return err
 	}
-	files.refuseAdapter()
 	g.config = readGenerationConfig(files)
 	g.template = readChatTemplate(files, g.tokenizer.NamedTokens())
 	return files.err

@@ -31,7 +31,7 @@ type ImageClassifier struct {
 // ImageNet's 1,000 classes. The labels are those in the model's config.json, and
 // images are prepared as its preprocessor_config.json says. A checkpoint of timm's has both in config.json.
 func NewImageClassifier(ctx context.Context, model string, options ...Option) (*ImageClassifier, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultImageClassifier), options)
+	site, o, err := locate.With(ctx, cmp.Or(model, defaultImageClassifier), options)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ type ImageEmbedder struct {
 // gives for texts. Any other model gives its pooled features, which are not normalised. A classifier's
 // checkpoint gives those that its last layer would take.
 func NewImageEmbedder(ctx context.Context, model string, options ...Option) (*ImageEmbedder, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultImageEmbedder), options)
+	site, o, err := locate.With(ctx, cmp.Or(model, defaultImageEmbedder), options)
 	if err != nil {
 		return nil, err
 	}

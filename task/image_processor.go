@@ -22,7 +22,7 @@ func NewImageProcessor(ctx context.Context, model string, options ...Option) (*I
 	if model == "" {
 		return nil, errors.New("an image processor needs the name of its model")
 	}
-	site, _, err := locate.With(model, options)
+	site, _, err := locate.With(ctx, model, options)
 	if err != nil {
 		return nil, err
 	}

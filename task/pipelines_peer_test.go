@@ -139,7 +139,7 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 
 // comparePixels allows far less than one level in 255, so every byte must be Pillow's.
 func comparePixels(t *testing.T, dir string, images []picture.RGB) {
-	site, _, err := locate.With[Option](dir, nil)
+	site, _, err := locate.With[Option](t.Context(), dir, nil)
 	must(t, err)
 	files := &settingsReader{ctx: t.Context(), site: site}
 	p := files.preprocessor("")

@@ -37,7 +37,6 @@ func (s *settingsReader) readRecipe(saved savedModel) (r recipe) {
 		s.refusef("config_sentence_transformers.json: the model_type %.60q does not give one vector for a text",
 			saved.Kind)
 	}
-	s.refuseAdapter()
 	r.maxTokens = r.limit(s)
 	return r
 }

@@ -63,7 +63,6 @@ func readCrossEncoder(files *settingsReader) textSettings {
 	} else {
 		text.wrapsTexts = true // if it has a chat template
 	}
-	files.refuseAdapter()
 
 	// A Match has the results of both of these.
 	name := lastName(activation)

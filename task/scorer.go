@@ -37,7 +37,7 @@ func loadScorer(
 func (s *scorer) load(
 	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
 ) (*scorer, error) {
-	site, o, err := locate.With(model, options)
+	site, o, err := locate.With(ctx, model, options)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func TestSettingsMatchTheirLibraries(t *testing.T) {
 
 // compareEncodings wants one for each text, and then one for the first and the last as a pair of 16 tokens.
 func compareEncodings(t *testing.T, dir string, texts []string, want []peerEncoding) {
-	site, _, err := locate.With[Option](dir, nil)
+	site, _, err := locate.With[Option](t.Context(), dir, nil)
 	must(t, err)
 	loaded, err := loadTokenizer(t.Context(), site)
 	must(t, err)

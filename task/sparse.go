@@ -66,7 +66,7 @@ func NewSparseEmbedder(ctx context.Context, model string, options ...Option) (*S
 	if model == "" {
 		return nil, errors.New("there is no default model for sparse vectors: name a SPLADE model")
 	}
-	site, o, err := locate.With(model, options)
+	site, o, err := locate.With(ctx, model, options)
 	if err != nil {
 		return nil, err
 	}

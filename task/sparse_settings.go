@@ -34,7 +34,6 @@ func (s *settingsReader) plainSparseRoute() *sparseRoute {
 		s.refusef("it gives no sparse vectors: want a SparseEncoder, or a masked language model")
 	}
 	s.refuseChatTemplate()
-	s.refuseAdapter()
 	route := &sparseRoute{site: s.site}
 	route.maxTokens = route.limit(s)
 	return route

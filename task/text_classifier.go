@@ -28,7 +28,6 @@ func NewTextClassifier(ctx context.Context, model string, options ...Option) (*T
 
 // readPipeline is for the jobs of transformers' pipelines, which read none of sentence-transformers' files.
 func readPipeline(files *settingsReader) textSettings {
-	files.refuseAdapter()
 	return textSettings{}
 }
 

@@ -70,7 +70,7 @@ type Confidence struct {
 
 // NewTranscriber loads a Whisper checkpoint, or for "" whisper-base from the hub.
 func NewTranscriber(ctx context.Context, model string, options ...Option) (*Transcriber, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultTranscriber), options)
+	site, o, err := locate.With(ctx, cmp.Or(model, defaultTranscriber), options)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,6 @@ func NewTranscriber(ctx context.Context, model string, options ...Option) (*Tran
 		return nil, err
 	}
 	files := &settingsReader{ctx: ctx, site: site}
-	files.refuseAdapter()
 	settings := readSpeechSettings(files)
 	features := readFeatureSettings(files)
 	if files.err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBPEVocabularyTakesItsModelsClass(t *testing.T) {
-	site, _, err := locate.With[Option](testenv.Folder(t, map[string]string{
+	site, _, err := locate.With[Option](t.Context(), testenv.Folder(t, map[string]string{
 		"config.json": `{"model_type": "roberta"}`,
 		"vocab.json":  `{"<s>": 0, "</s>": 1, "a": 2, "Ġ": 3, "Ġa": 4}`,
 		"merges.txt":  "Ġ a\n",

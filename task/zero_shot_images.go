@@ -39,7 +39,7 @@ func NewZeroShotImageClassifier(
 	ctx context.Context, model string, options ...Option,
 ) (*ZeroShotImageClassifier, error) {
 	model = cmp.Or(model, defaultImageLabeller)
-	site, _, err := locate.With(model, options)
+	site, _, err := locate.With(ctx, model, options)
 	if err != nil {
 		return nil, err
 	}

@@ -17,10 +17,12 @@ func (c *Compiler) keepBlockWeights(g *graph.Graph) *graph.Graph {
 		return joins && op.Axis == 0 && v.Rank() == 2 && slices.ContainsFunc(v.Node.In, isDecoded)
 	}
 	byOutputs := func(op ops.MatMul) bool { return op.TransposeB }
+	byInputs := func(op ops.MatMul) bool { return !op.TransposeB }
 	alongRows := func(op ops.Gather) bool { return op.Axis == 0 }
 	return replace(g, []rule{
 		{as("y", node[ops.MatMul](nil, x, oneOf(decodedWeights, swapped(decodedWeights)))), c.decodedProduct},
 		{as("y", node(byOutputs, x, as("stack", such(isStack)))), c.stackedProduct},
+		{as("y", node(byInputs, x, as("stack", oneOf(decodedWeights, such(isStack))))), c.backwardProduct},
 		{as("y", node(alongRows, decodedWeights, anything("ids"))), c.decodeOnlyRows},
 	})
 }
@@ -73,6 +75,30 @@ func (c *Compiler) stackedProduct(m *match) value {
 		return results[0]
 	}
 	return m.Concat(-1, results...)
+}
+
+// backwardProduct is the gradient of a product by blocks, whose sums run across them. No kernel does that, so the
+// blocks are decoded in each run. That costs little beside a batch, and frozen weights keep their few bits.
+func (c *Compiler) backwardProduct(m *match) (sum value) {
+	parts := []value{m.old("stack")}
+	if !isDecoded(parts[0]) {
+		parts = parts[0].Node.In
+	}
+	start := 0
+	for _, part := range parts {
+		if !isDecoded(part) || part.Rank() != 2 {
+			return nil
+		}
+		op, hasKernel := c.blockProduct(part)
+		if !hasKernel {
+			return nil
+		}
+		op.Core = ops.MatMul{}
+		end := start + part.Dims[0].Int()
+		sum = m.Plus(m.Op(op, m.Slice(m.get("x"), -1, start, end), part.Node.In[0]), sum)
+		start = end
+	}
+	return sum
 }
 
 func (c *Compiler) decodeOnlyRows(m *match) value {

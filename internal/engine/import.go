@@ -47,6 +47,12 @@ func oneFile(
 	}
 }
 
+func (s *Source) use() format.Use {
+	use := s.Use
+	use.Adapter = s.Adapter
+	return use
+}
+
 func isGGUF(_ *Source, head []byte) bool { return gguf.Is(head) }
 
 func readGGUF(s *Source, _ memory.Budget) (*format.Model, error) {
@@ -54,7 +60,7 @@ func readGGUF(s *Source, _ memory.Budget) (*format.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return models.ImportGGUF(header, s.Use)
+	return models.ImportGGUF(header, s.use())
 }
 
 // IsGGUF reports whether the model is in that format, whatever its name.
@@ -99,7 +105,7 @@ func readStatic(s *Source, _ memory.Budget) (*format.Model, error) {
 func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }
 
 func readCheckpoint(s *Source, _ memory.Budget) (*format.Model, error) {
-	model, err := models.Import(s.base, s.folder, s.Use)
+	model, err := models.Import(s.base, s.folder, s.use())
 	return model, models.AdviseInFolder(err, filepath.Dir(s.name))
 }
 
@@ -132,6 +138,9 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	chosen := slices.IndexFunc(importers, func(i importer) bool { return i.is(s, head) })
+	if s.Adapter != nil && !isGGUF(s, head) && !isCheckpoint(s, head) {
+		return nil, fmt.Errorf("%s: an adapter can change only a checkpoint or a GGUF file", s.name)
+	}
 	model, err := importers[chosen].read(s, budget)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
@@ -140,4 +149,9 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 }
 
 // Rest closes the source's files until a weight is next read.
-func (s *Source) Rest() { s.folder.Rest() }
+func (s *Source) Rest() {
+	s.folder.Rest()
+	if s.Adapter != nil {
+		s.Adapter.Rest()
+	}
+}

@@ -19,6 +19,7 @@ func Load(source *Source, config exec.Config, variants ...string) (*Model, error
 	if err != nil {
 		return nil, err
 	}
+	defer source.Rest()
 	m, err := build(imported, source.folder, config, variants)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.name, err)

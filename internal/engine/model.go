@@ -49,6 +49,30 @@ type program struct {
 	defaults []*graph.Array
 }
 
+// Uncompiled returns a model that cannot run, and serves only to be inlined into other graphs.
+func Uncompiled(imported *format.Model, source *Source) *Model {
+	return uncompiled(imported, source.folder)
+}
+
+func uncompiled(imported *format.Model, folder *format.Folder) *Model {
+	m := &Model{inputs: imported.Inputs, outputs: imported.Outputs}
+	m.open.Store(&compiled{imported: imported, folder: folder})
+	return m
+}
+
+// UncompiledVariant is [Uncompiled] for one of the model's variants. It is nil if there is none by that name.
+func (m *Model) UncompiledVariant(name string) (_ *Model, err error) {
+	c := m.open.Load()
+	if c == nil {
+		return nil, ErrModelClosed
+	}
+	defer graph.Catch(&err)
+	if variant := c.imported.Variant(name); variant != nil {
+		return uncompiled(variant, c.folder), nil
+	}
+	return nil, nil
+}
+
 // Variant returns one of those that [Load] was asked for, or nil if the model has none by that name.
 func (m *Model) Variant(name string) *Model { return m.variants[name] }
 
@@ -84,7 +108,7 @@ func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
 
 // Close lets go of the weights, the arenas and the files.
 func (m *Model) Close() {
-	if c := m.open.Swap(nil); c != nil {
+	if c := m.open.Swap(nil); c != nil && c.usual != nil {
 		c.folder.Rest()
 		c.usual.plan.Close()
 		c.general.close()

@@ -17,6 +17,8 @@ import (
 type Source struct {
 	// Use chooses the head that importing gives a language model.
 	Use format.Use
+	// Adapter, if set, is the folder of one that changes the model.
+	Adapter *format.Folder
 
 	name   string
 	base   string // the main file's name in folder

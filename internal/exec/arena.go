@@ -129,6 +129,9 @@ func (a *arena) commit(config *Config, whole bool) {
 		case whole:
 			size = min(size, a.top+maxSlack)
 			a.memory.release()
+			if a.size > maxSlack {
+				memory.Discard(a.memory.bytes) // or batches that grow would hold several arenas until a collection
+			}
 		case a.remote:
 			a.retired = append(a.retired, a.memory)
 		default:

@@ -39,6 +39,8 @@ type Model struct {
 	Context int
 	// ShortContext, unless it is 0, is the length past which all of a text's tokens have other rotary positions.
 	ShortContext int
+	// Contents is set if a [Tuning] was asked for.
+	Contents *Contents
 }
 
 // Use is what a task wants of a model, other than the outputs of its own class. A model with no choice ignores it.
@@ -49,6 +51,10 @@ type Use struct {
 	Images bool
 	// Tokens asks for the logits with which only these would follow each text.
 	Tokens []int64
+	// Tuning, if set, takes the place of those.
+	Tuning *Tuning
+	// Adapter, if set, is the folder of one that PEFT would load onto the model.
+	Adapter *Folder
 }
 
 // The variants that a model may have. Package layers describes their inputs.
@@ -63,7 +69,12 @@ const (
 	Decoder = "decoder"
 	// SourceEncoder and BeamDecoder are the halves of an encoder-decoder that generates, over one KV cache.
 	SourceEncoder, BeamDecoder = "source encoder", "beam decoder"
+	// WithDropout is the model's own graph as it is trained. Its last input is [DropoutSeed].
+	WithDropout = "with dropout"
 )
+
+// DropoutSeed is one int64.
+const DropoutSeed = "dropout_seed"
 
 // Variant returns one of Variants or of OnDemand, or nil if the model has none by that name.
 func (m *Model) Variant(name string) *Model {

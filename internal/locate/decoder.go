@@ -37,7 +37,7 @@ func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
 	if refused != nil {
 		return nil, refused
 	}
-	return s.local(local).Source()
+	return s.sourceAt(local)
 }
 
 func hasWeights(dir File) bool {
@@ -85,7 +85,7 @@ func (s *Site) Listener(ctx context.Context) (*engine.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.local(local).Source()
+	return s.sourceAt(local)
 }
 
 // checkedCheckpoint returns the path of one of the checkpoint's files, if its config passes a check.

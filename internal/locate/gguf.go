@@ -82,7 +82,7 @@ func (s *Site) openGGUF(ctx context.Context, file string, check headerCheck) (_ 
 			return nil, err
 		}
 	}
-	source, err := s.local(file).Source()
+	source, err := s.sourceAt(file)
 	if err != nil {
 		return nil, err
 	}

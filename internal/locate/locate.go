@@ -43,6 +43,7 @@ type Site struct {
 	dir       File      // named, or the folder that it is in
 	subfolder string    // see Within
 	snapshot  *snapshot // set if dir is in the hub's cache
+	adapter   *adapter  // set if the name was that of one
 	// tokenizerErr is why a task would not download a GGUF model. A server must not then fetch it as a bare network.
 	tokenizerErr error
 }
@@ -128,11 +129,15 @@ func (s *Site) Within(folder string) (*Site, error) {
 
 // Source returns the model, having downloaded it if need be.
 func (s *Site) Source(ctx context.Context) (*engine.Source, error) {
-	local, err := s.Model(ctx)
+	fetch := s.Model
+	if s.adapter != nil && !s.namesFile() && s.subfolder == "" && !isNamedForGGUF(s.ref.Repo) {
+		fetch = s.ownWeights // and no export, which an adapter could not change
+	}
+	local, err := fetch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.local(local).Source()
+	return s.sourceAt(local)
 }
 
 // local returns the place of a path that one of the site's methods gave.
@@ -216,6 +221,11 @@ func (s *Site) Companion(ctx context.Context, file string) (File, error) {
 		return File{}, fmt.Errorf("%s: the path %q leaves the model's folder", s, file)
 	}
 	file = path.Join(s.subfolder, file)
+	if s.adapter != nil {
+		if local, err := s.adapter.site.Companion(ctx, file); !errors.Is(err, fs.ErrNotExist) {
+			return local, err
+		}
+	}
 	if s.client != nil {
 		dir := path.Dir(s.ref.File)
 		local, err := s.client.File(ctx, s.ref.Repo, path.Join(dir, file))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 )
 
@@ -24,24 +25,32 @@ func Apply[Option ~func(*Settings)](options []Option) (s Settings, err error) {
 	return s, err
 }
 
-// With is Apply, and then finds a model.
-func With[Option ~func(*Settings)](model string, options []Option) (*Site, Settings, error) {
+// With is Apply, and then finds a model. For an adapter, it finds the model that that changes.
+func With[Option ~func(*Settings)](ctx context.Context, model string, options []Option) (*Site, Settings, error) {
 	s, err := Apply(options)
 	if err != nil {
 		return nil, s, err
 	}
 	site, err := s.Find(model)
+	if err == nil {
+		site, err = s.followAdapter(ctx, site)
+	}
 	return site, s, err
 }
 
 // Load is skiff.Load for a site.
 func (s *Site) Load(ctx context.Context, options []skiff.Option) (*skiff.Model, error) {
-	local, err := s.Model(ctx)
+	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err
 	}
-	if s.dir.FS != nil {
-		return skiff.LoadFS(s.dir.FS, local, options...)
+	source, err := s.Source(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return skiff.Load(local, options...)
+	model, err := engine.Load(source, config)
+	if err != nil {
+		return nil, err
+	}
+	return private.New[skiff.Model](model), nil
 }

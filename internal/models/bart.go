@@ -30,12 +30,26 @@ type bart struct {
 	ScalesEmbeddings bool      `setting:"scale_embedding"`
 	Tied             bool      `setting:"tie_word_embeddings"`
 	Start            int       `setting:"decoder_start_token_id,id"`
+	HeadDropout      float64   `setting:"classifier_dropout"`
 	IsDecoder        bool      `setting:"is_decoder,fixed"`
+	bartDropouts
+}
+
+// bartDropouts are the settings of dropout that BART and Whisper share.
+type bartDropouts struct {
+	Dropout          float64 `setting:"dropout"`
+	AttentionDropout float64 `setting:"attention_dropout"`
+	InnerDropout     float64 `setting:"activation_dropout"`
+}
+
+func (d bartDropouts) attention(depth int, causal bool) layers.Attention {
+	return layers.Attention{Scale: layers.UsualScale(depth), Causal: causal, Dropout: d.AttentionDropout}
 }
 
 var bartDefaults = bart{
 	Vocabulary: 50265, Positions: 1024, Width: 1024, Activation: activations["gelu"], Tied: true, Start: 2,
 	EncoderLayers: 12, EncoderHeads: 16, EncoderInner: 4096, DecoderLayers: 12, DecoderHeads: 16, DecoderInner: 4096,
+	bartDropouts: bartDropouts{Dropout: 0.1},
 }
 
 const (
@@ -107,16 +121,16 @@ func (c bart) embed(root module, half string, b layers.Batch) value {
 	}
 	rows := m.Add(b.Positions(), ops.Int(bartFirstPosition))
 	learned := m.In("embed_positions").Embedding(rows, c.Positions+bartFirstPosition, c.Width)
-	return m.In("layernorm_embedding").LayerNorm(m.Add(x, learned), bartEpsilon)
+	return m.Dropout(m.In("layernorm_embedding").LayerNorm(m.Add(x, learned), bartEpsilon), c.Dropout)
 }
 
 func (c bart) selfAttention(layer module, b layers.Batch, x value, heads int, causal bool) value {
 	m := layer.In("self_attn")
 	depth := c.Width / heads
 	qkv := projectHeads(m, x, true, heads, depth, "q_proj", "k_proj", "v_proj")
-	attended := b.Attend(m, layers.Attention{Scale: layers.UsualScale(depth), Causal: causal}, qkv[0], qkv[1], qkv[2])
+	attended := b.Attend(m, c.attention(depth, causal), qkv[0], qkv[1], qkv[2])
 	y := m.In("out_proj").Linear(attended, c.Width)
-	return layer.In("self_attn_layer_norm").LayerNorm(m.Add(y, x), bartEpsilon)
+	return layer.In("self_attn_layer_norm").LayerNorm(m.Add(m.Dropout(y, c.Dropout), x), bartEpsilon)
 }
 
 func (c bart) crossAttentions(m module) (projectors []layers.Projector) {
@@ -133,15 +147,15 @@ func (c bart) crossAttentions(m module) (projectors []layers.Projector) {
 func (c bart) crossAttention(layer module, source layers.Source, project layers.Projector, x value) value {
 	m := layer.In("encoder_attn")
 	q := m.SplitHeads(m.In("q_proj").Linear(x, c.Width), c.DecoderHeads)
-	attended := source.CrossAttend(m, layers.UsualScale(c.Width/c.DecoderHeads), q, project)
+	attended := source.CrossAttend(m, c.attention(c.Width/c.DecoderHeads, false), q, project)
 	y := m.In("out_proj").Linear(attended, c.Width)
-	return layer.In("encoder_attn_layer_norm").LayerNorm(m.Add(y, x), bartEpsilon)
+	return layer.In("encoder_attn_layer_norm").LayerNorm(m.Add(m.Dropout(y, c.Dropout), x), bartEpsilon)
 }
 
 func (c bart) feedForward(m module, x value, width int) value {
 	inner := m.Op(c.Activation, m.In("fc1").Linear(x, width))
-	y := m.In("fc2").Linear(inner, c.Width)
-	return m.In("final_layer_norm").LayerNorm(m.Add(y, x), bartEpsilon)
+	y := m.In("fc2").Linear(m.Dropout(inner, c.InnerDropout), c.Width)
+	return m.In("final_layer_norm").LayerNorm(m.Add(m.Dropout(y, c.Dropout), x), bartEpsilon)
 }
 
 func (c bart) logits(m module, states value) value {
@@ -154,5 +168,6 @@ func (c bart) logits(m module, states value) value {
 }
 
 func (c bart) classify(m module, x value, labels int) value {
-	return m.In("out_proj").Linear(m.Apply(ops.Tanh, m.In("dense").Linear(x, c.Width)), labels)
+	pooled := m.Apply(ops.Tanh, m.In("dense").Linear(m.Dropout(x, c.HeadDropout), c.Width))
+	return m.In("out_proj").Linear(m.Dropout(pooled, c.HeadDropout), labels)
 }

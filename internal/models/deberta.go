@@ -44,6 +44,7 @@ type deberta struct {
 	ConvActivation ops.Unary `setting:"conv_act"`
 
 	PoolerActivation ops.Unary `setting:"pooler_hidden_act"`
+	PoolerDropout    float64   `setting:"pooler_dropout"`
 	Legacy           bool      `setting:"legacy"`
 }
 
@@ -56,6 +57,7 @@ func readDeberta(s settings) deberta {
 	c.BERT.Layers, c.BERT.Heads, c.BERT.Epsilon = 24, 24, 1e-7
 	s.without("type_vocab_size", "position_embedding_type").read(&c.BERT)
 	s.read(&c)
+	c.BERT.HeadDropout = new(lookUp(s, "cls_dropout", c.BERT.Dropout))
 	c.EmbeddingWidth = cmp.Or(c.EmbeddingWidth, c.BERT.Width)
 	if depth := c.BERT.Width / c.BERT.Heads; lookUp(s, "attention_head_size", depth) != depth {
 		s.refuse("attention_head_size")
@@ -88,8 +90,9 @@ func (c deberta) forward(m module, b layers.Padded, h head) {
 	switch h.class {
 	case sequenceClassifier:
 		pooler := m.In("pooler")
-		pooled := pooler.Op(c.PoolerActivation, pooler.In("dense").Linear(b.First(pooler, states), c.BERT.Width))
-		m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+		first := pooler.Dropout(b.First(pooler, states), c.PoolerDropout)
+		pooled := pooler.Op(c.PoolerActivation, pooler.In("dense").Linear(first, c.BERT.Width))
+		m.Output("logits", m.In("classifier").Linear(m.Dropout(pooled, c.BERT.headDropout()), h.labels))
 	case tokenClassifier, answerFinder:
 		h.addTokenOutputs(m, b, states)
 	default:
@@ -136,7 +139,7 @@ func (c deberta) embed(m module, b layers.Padded) value {
 	if c.EmbeddingWidth != c.BERT.Width {
 		x = m.In("embed_proj").Project(x, c.BERT.Width, false)
 	}
-	return b.ClearPadding(m, m.In("LayerNorm").LayerNorm(x, c.BERT.Epsilon))
+	return m.Dropout(b.ClearPadding(m, m.In("LayerNorm").LayerNorm(x, c.BERT.Epsilon)), c.BERT.Dropout)
 }
 
 // distanceTable returns the embeddings of distances, which all layers share, or nil if there are none.
@@ -155,6 +158,9 @@ func (c deberta) attention(m module, b layers.Padded, table, x value) value {
 	heads := func(name string, x value) value {
 		return m.SplitHeads(m.In(name).Linear(x, c.BERT.Width), c.BERT.Heads)
 	}
+	if table != nil {
+		table = m.Dropout(table, c.BERT.Dropout)
+	}
 	ofDistances := func(name string) value {
 		switch {
 		case table == nil:
@@ -164,7 +170,7 @@ func (c deberta) attention(m module, b layers.Padded, table, x value) value {
 		}
 		return heads("pos_"+name, table)
 	}
-	a, terms := layers.Disentangled{Distances: c.distances}, 1
+	a, terms := layers.Disentangled{Distances: c.distances, Dropout: c.BERT.AttentionDropout}, 1
 	if c.ofKeys {
 		a.Keys = ofDistances("key_proj")
 		terms++
@@ -183,6 +189,6 @@ func (c deberta) addConvolution(m module, b layers.Padded, input, output value) 
 	window := ops.Window{Strides: []int{1}, Pads: []int{c.Kernel / 2, c.Kernel / 2}}
 	filters := conv.Weight("weight", width, width/c.Groups, c.Kernel)
 	found := conv.Add(conv.Op(ops.Conv{Window: window, Groups: c.Groups}, input, filters), conv.Weight("bias", width))
-	sum := m.Add(output, conv.Op(c.ConvActivation, found))
+	sum := m.Add(output, conv.Op(c.ConvActivation, conv.Dropout(found, c.BERT.Dropout)))
 	return b.ClearPadding(m, m.In("LayerNorm").LayerNorm(sum, c.BERT.Epsilon))
 }

@@ -12,6 +12,9 @@ import (
 // tokenScorer is no class of transformers. It is a language model of which a task wants only some last logits.
 const tokenScorer = "token scorer"
 
+// answerScorer is no class either. It is a language model that is tuned on some tokens of each text.
+const answerScorer = "answer scorer"
+
 // usedFor returns the head that a task takes from a model.
 func (h head) usedFor(use format.Use, a architecture) head {
 	switch {
@@ -41,6 +44,10 @@ func buildDecoder(s settings, d decoder, h head, graph graphBuilder) *format.Mod
 		return buildForWholeTexts(graph, func(m module, b layers.WholeTexts) {
 			m.Output("logits", m.In("score").Project(d.states(m, b.WantingLast(padding)), h.labels, false))
 		})
+	case answerScorer:
+		model := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewAnswers(m))) })
+		model.Context = d.context()
+		return model
 	case tokenScorer:
 		return buildForWholeTexts(graph, func(m module, b layers.WholeTexts) {
 			m.Output("logits", h.chosenLogits(m, d.forward(m, b.WantingLast(noPadding))))

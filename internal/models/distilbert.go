@@ -9,7 +9,7 @@ func init() {
 	addEncoder("distilbert", "distilbert", func(s settings) distilBERT {
 		c := distilBERT{
 			Vocabulary: 30522, Positions: 512, Width: 768, Inner: 3072, Layers: 6, Heads: 12,
-			Activation: activations["gelu"],
+			Activation: activations["gelu"], Dropout: 0.1, AttentionDropout: 0.1, HeadDropout: 0.2,
 		}
 		s.read(&c)
 		return c
@@ -27,6 +27,10 @@ type distilBERT struct {
 	Heads      int       `setting:"num_attention_heads|n_heads"`
 	Activation ops.Unary `setting:"activation"`
 	IsCausal   bool      `setting:"is_causal,fixed"`
+
+	Dropout          float64 `setting:"dropout"`
+	AttentionDropout float64 `setting:"attention_dropout"`
+	HeadDropout      float64 `setting:"seq_classif_dropout"`
 }
 
 const distilBERTEpsilon = 1e-12
@@ -39,7 +43,7 @@ func (c distilBERT) forward(m module, b layers.WholeTexts, h head) {
 	}
 	pooler := m.In("pre_classifier")
 	pooled := pooler.Op(ops.Relu, pooler.Linear(b.First(pooler, x), c.Width))
-	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+	m.Output("logits", m.In("classifier").Linear(pooler.Dropout(pooled, c.HeadDropout), h.labels))
 }
 
 func (c distilBERT) predictor(module) predictor {
@@ -65,16 +69,17 @@ func (c distilBERT) states(m module, b layers.WholeTexts) value {
 func (c distilBERT) embed(m module, b layers.Batch) value {
 	words := m.In("word_embeddings").Embedding(b.IDs(), c.Vocabulary, c.Width)
 	learned := m.In("position_embeddings").Embedding(b.Positions(), c.Positions, c.Width)
-	return m.In("LayerNorm").LayerNorm(m.Add(words, learned), distilBERTEpsilon)
+	return m.Dropout(m.In("LayerNorm").LayerNorm(m.Add(words, learned), distilBERTEpsilon), c.Dropout)
 }
 
 func (c distilBERT) attention(m module, b layers.Batch, x value) value {
 	heads := func(name string) value { return m.SplitHeads(m.In(name).Linear(x, c.Width), c.Heads) }
-	attended := b.Attend(m, layers.Bidirectional(c.Width, c.Heads), heads("q_lin"), heads("k_lin"), heads("v_lin"))
+	attention := layers.Bidirectional(c.Width, c.Heads).WithDropout(c.AttentionDropout)
+	attended := b.Attend(m, attention, heads("q_lin"), heads("k_lin"), heads("v_lin"))
 	return m.In("out_lin").Linear(attended, c.Width)
 }
 
 func (c distilBERT) feedForward(m module, x value) value {
 	inner := m.Op(c.Activation, m.In("lin1").Linear(x, c.Inner))
-	return m.In("lin2").Linear(inner, c.Width)
+	return m.Dropout(m.In("lin2").Linear(inner, c.Width), c.Dropout)
 }

@@ -25,8 +25,7 @@ func (c electra) forward(m module, b layers.WholeTexts, h head) {
 		return
 	}
 	classifier := m.In("classifier")
-	pooled := classifier.Op(activations["gelu"], classifier.In("dense").Linear(b.First(classifier, states), c.Width))
-	m.Output("logits", classifier.In("out_proj").Linear(pooled, h.labels))
+	m.Output("logits", c.classify(classifier, b.First(classifier, states), activations["gelu"], h.labels))
 }
 
 func (c electra) predictor(module) predictor {

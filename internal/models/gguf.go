@@ -27,11 +27,12 @@ func ImportGGUF(header *gguf.Header, use format.Use) (_ *format.Model, err error
 	if h.class == noHead || h.class == sequenceClassifier {
 		file.used["output.weight"] = true // the states come before it
 	}
-	weights := newGGUFWeights(file)
 	name := fmt.Sprintf("GGUF %d, %s", header.Version, header.Metadata.Architecture())
-	model := architectures[file.modelType].build(s, h, func(forward func(module)) *format.Model {
-		return layers.Build(name, weights, forward)
-	})
+	blueprint := layers.Blueprint{Name: name, Weights: newGGUFWeights(file)}
+	model := assembly{architectures[file.modelType], s, h, blueprint}.assemble(use)
+	if model.Contents != nil {
+		model.Contents.Config = nil // these settings are not all that transformers needs
+	}
 	file.refuse(file.unusedTensors())
 	model.Metadata = map[string]string{}
 	for key := range header.Metadata {

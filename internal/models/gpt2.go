@@ -13,6 +13,7 @@ func init() {
 		c := gpt2{
 			Vocabulary: 50257, Context: 1024, Width: 768, Layers: 12, Heads: 12,
 			Activation: activations["gelu_new"], Epsilon: 1e-5, Tied: true, ScalesByDepth: true,
+			EmbeddingDropout: 0.1, AttentionDropout: 0.1, Dropout: 0.1,
 		}
 		s.read(&c)
 		s.requireFullAttention(c.Context, "attention_chunk_size", "sliding_window")
@@ -36,6 +37,10 @@ type gpt2 struct {
 	ScalesByDepth  bool      `setting:"scale_attn_weights"`
 	ScalesByLayer  bool      `setting:"scale_attn_by_inverse_layer_idx"`
 	CrossAttention bool      `setting:"add_cross_attention,fixed"`
+
+	EmbeddingDropout float64 `setting:"embd_pdrop"`
+	AttentionDropout float64 `setting:"attn_pdrop"`
+	Dropout          float64 `setting:"resid_pdrop"`
 }
 
 func (c gpt2) context() int { return c.Context }
@@ -46,7 +51,7 @@ func (c gpt2) forward(m module, b layers.Batch) value {
 
 func (c gpt2) states(m module, b layers.Batch) value {
 	x := m.Add(c.vocabulary(m).Embed(b.IDs()), m.In("wpe").Embedding(b.Positions(), c.Context, c.Width))
-	x = decoderLayers(m.In("h"), b, x, c.Layers, c)
+	x = decoderLayers(m.In("h"), b, m.Dropout(x, c.EmbeddingDropout), c.Layers, c)
 	return m.In("ln_f").LayerNorm(x, c.Epsilon)
 }
 
@@ -61,8 +66,8 @@ func (c gpt2) attention(layer module, b layers.Batch, x value, index int) value 
 	q := m.SplitHeads(qkv[0], c.Heads)
 	k := m.SplitHeads(qkv[1], c.Heads)
 	v := m.SplitHeads(qkv[2], c.Heads)
-	attended := b.Attend(m, layers.Attention{Scale: c.scale(index), Causal: true}, q, k, v)
-	return m.In("c_proj").Conv1D(attended, c.Width)
+	attended := b.Attend(m, layers.Attention{Scale: c.scale(index), Causal: true, Dropout: c.AttentionDropout}, q, k, v)
+	return m.Dropout(m.In("c_proj").Conv1D(attended, c.Width), c.Dropout)
 }
 
 func (c gpt2) scale(layer int) float64 {
@@ -80,5 +85,5 @@ func (c gpt2) feedForward(layer module, x value) value {
 	m := layer.In("mlp")
 	x = layer.In("ln_2").LayerNorm(x, c.Epsilon)
 	inner := m.Op(c.Activation, m.In("c_fc").Conv1D(x, c.Inner))
-	return m.In("c_proj").Conv1D(inner, c.Width)
+	return m.Dropout(m.In("c_proj").Conv1D(inner, c.Width), c.Dropout)
 }

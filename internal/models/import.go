@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -18,11 +19,23 @@ import (
 // Import reads the checkpoint in folder, given a file of which [checkpoint.Is] holds.
 func Import(name string, folder *format.Folder, use format.Use) (_ *format.Model, err error) {
 	defer graph.Catch(&err)
-	config, err := checkpoint.ReadConfig(folder)
+	config, err := readConfig(folder, use.Adapter)
 	graph.Check(err)
 	return build(parseSettings(config), use, func(base string) layers.Weights {
 		return checkpoint.OpenTensors(folder, name, base)
 	}), nil
+}
+
+// readConfig prefers one beside the adapter, where a classifier has its labels.
+func readConfig(folder, adapter *format.Folder) ([]byte, error) {
+	if adapter == nil {
+		return checkpoint.ReadConfig(folder)
+	}
+	config, err := checkpoint.ReadJSON(adapter, checkpoint.Config)
+	if errors.Is(err, fs.ErrNotExist) {
+		return checkpoint.ReadJSON(folder, checkpoint.Config)
+	}
+	return config, err
 }
 
 // Check returns the error that Import would for a config, whatever the weights.
@@ -70,10 +83,8 @@ func modelTypes() []string { return slices.Sorted(maps.Keys(architectures)) }
 func build(s settings, use format.Use, open func(base string) layers.Weights) *format.Model {
 	a := s.architecture()
 	h := s.head(a.heads).usedFor(use, a)
-	weights := open(a.base)
-	return a.build(s, h, func(forward func(module)) *format.Model {
-		return layers.Build("checkpoint, "+s.modelType(), weights, forward)
-	})
+	blueprint := layers.Blueprint{Name: "checkpoint, " + s.modelType(), Weights: open(a.base)}
+	return assembly{a, s, h, blueprint}.assemble(use)
 }
 
 func (s settings) modelType() string {

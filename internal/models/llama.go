@@ -34,6 +34,7 @@ type llama struct {
 	InputBias  bool      `setting:"attention_bias"`
 	OutputBias bool      `setting:"attention_bias"`
 	MLPBias    bool      `setting:"mlp_bias"`
+	Dropout    float64   `setting:"attention_dropout"`
 
 	// normsHeads gives the queries and the keys an RMS norm of their own.
 	normsHeads bool
@@ -145,7 +146,7 @@ func (c llamaLayer) attend(m module, b layers.Batch, qkv []value, index int) val
 		q = m.Rotate(q, c.rotation)
 		k = m.Rotate(k, c.rotation)
 	}
-	attention := layers.Attention{Scale: c.scale, Causal: !c.bidirectional}
+	attention := layers.Attention{Scale: c.scale, Causal: !c.bidirectional, Dropout: c.Dropout}
 	if c.windows != nil {
 		attention.Window = c.windows[index]
 	}

@@ -38,6 +38,11 @@ type modernBERT struct {
 	HeadBias       bool      `setting:"classifier_bias"`
 	DecoderBias    bool      `setting:"decoder_bias"`
 
+	EmbeddingDropout float64 `setting:"embedding_dropout"`
+	AttentionDropout float64 `setting:"attention_dropout"`
+	InnerDropout     float64 `setting:"mlp_dropout"`
+	HeadDropout      float64 `setting:"classifier_dropout"`
+
 	globalRope, localRope rope
 }
 
@@ -100,7 +105,7 @@ func (c modernBERT) forward(m module, b layers.WholeTexts, h head) {
 	case h.class == sequenceClassifier:
 		x = b.First(m.In("head"), x)
 	}
-	x = c.predictor(m).transform(m, x)
+	x = m.Dropout(c.predictor(m).transform(m, x), c.HeadDropout)
 	if h.class == answerFinder {
 		addAnswerOutputs(m.In("classifier"), x)
 		return
@@ -117,13 +122,14 @@ func (c modernBERT) predictor(module) predictor {
 }
 
 func (c modernBERT) states(m module, b layers.WholeTexts) value {
-	global, local := layers.Bidirectional(c.Width, c.Heads), layers.Bidirectional(c.Width, c.Heads)
+	global := layers.Bidirectional(c.Width, c.Heads).WithDropout(c.AttentionDropout)
+	local := global
 	local.Window = c.Span/2 + 1
 	globalRotation := c.globalRope.rotation(m.In("rotary_emb"), b, c.Width/c.Heads)
 	localRotation := c.localRope.rotation(m.In("rotary_emb"), b, c.Width/c.Heads)
 
 	x := m.In("embeddings.tok_embeddings").Embedding(b.IDs(), c.Vocabulary, c.Width)
-	x = c.norm(m.In("embeddings.norm"), x)
+	x = m.Dropout(c.norm(m.In("embeddings.norm"), x), c.EmbeddingDropout)
 	for i := range c.Layers {
 		layer := m.In("layers", i)
 		attention, rotation := global, globalRotation
@@ -145,11 +151,11 @@ func (c modernBERT) norm(m module, x value) value { return m.Normalize(x, c.Epsi
 func (c modernBERT) attention(m module, b layers.Batch, a layers.Attention, r layers.Rotation, x value) value {
 	joined := m.In("Wqkv").Project(x, 3*c.Width, c.AttentionBias)
 	attended := attendWithRotation(m, b, a, r, m.Split(joined, c.Width, c.Width, c.Width), c.Heads)
-	return m.In("Wo").Project(attended, c.Width, c.AttentionBias)
+	return m.Dropout(m.In("Wo").Project(attended, c.Width, c.AttentionBias), c.AttentionDropout)
 }
 
 func (c modernBERT) feedForward(m module, x value) value {
 	halves := m.Split(m.In("Wi").Project(x, 2*c.Inner, c.InnerBias), c.Inner, c.Inner)
 	gated := m.Mul(m.Op(c.Activation, halves[0]), halves[1])
-	return m.In("Wo").Project(gated, c.Width, c.InnerBias)
+	return m.In("Wo").Project(m.Dropout(gated, c.InnerDropout), c.Width, c.InnerBias)
 }

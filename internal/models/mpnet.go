@@ -31,11 +31,11 @@ const (
 )
 
 func (c mpnet) forward(m module, b layers.WholeTexts, h head) {
-	h.addRobertaOutputs(m, b, c.states(m, b))
+	c.addOutputs(m, b, h, c.states(m, b))
 }
 
 func (c mpnet) states(m module, b layers.WholeTexts) value {
-	attention := layers.Bidirectional(c.Width, c.Heads)
+	attention := c.selfAttention()
 	attention.Bias = c.bias(m.In("encoder.relative_attention_bias"))
 	x := c.embed(m.In("embeddings"), b)
 	for i := range c.Layers {
@@ -50,13 +50,13 @@ func (c mpnet) states(m module, b layers.WholeTexts) value {
 func (c mpnet) embed(m module, b layers.WholeTexts) value {
 	words := m.In("word_embeddings").Embedding(b.IDs(), c.Vocabulary, c.Width)
 	learned := m.In("position_embeddings").Embedding(c.positions(m, b), c.Positions, c.Width)
-	return m.In("LayerNorm").LayerNorm(m.Add(words, learned), c.Epsilon)
+	return m.Dropout(m.In("LayerNorm").LayerNorm(m.Add(words, learned), c.Epsilon), c.Dropout)
 }
 
 func (c mpnet) attention(m module, b layers.Batch, a layers.Attention, x value) value {
 	heads := func(name string) value { return m.SplitHeads(m.In(name).Linear(x, c.Width), c.Heads) }
 	attended := b.Attend(m, a, heads("q"), heads("k"), heads("v"))
-	return m.In("o").Linear(attended, c.Width)
+	return m.Dropout(m.In("o").Linear(attended, c.Width), c.Dropout)
 }
 
 // bias returns each head's for each distance from a query to a key.

@@ -29,6 +29,10 @@ type nomicBERT struct {
 	Epsilon    float64   `setting:"layer_norm_eps|layer_norm_epsilon"`
 	Theta      float64   `setting:"rope_theta|rotary_emb_base"`
 
+	Dropout          float64  `setting:"hidden_dropout_prob|resid_pdrop"`
+	AttentionDropout float64  `setting:"attention_probs_dropout_prob|attn_pdrop"`
+	HeadDropout      *float64 `setting:"classifier_dropout"` // Dropout, by default
+
 	rope    rope
 	stretch layers.Stretch
 }
@@ -151,7 +155,7 @@ func (c nomicBERT) forward(m module, b layers.WholeTexts, h head) {
 		return
 	}
 	pooled := pool(c.base(m).In("pooler"), b, states)
-	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+	m.Output("logits", m.In("classifier").Linear(m.Dropout(pooled, *cmp.Or(c.HeadDropout, &c.Dropout)), h.labels))
 }
 
 func (c nomicBERT) predictor(m module) predictor {
@@ -173,11 +177,12 @@ func (c nomicBERT) states(m module, b layers.WholeTexts) value {
 	}
 	rotation := c.rotation(m.In("rotary_emb"), b)
 	x := m.In(names.embeddingNorm).LayerNorm(c.embed(m.In("embeddings"), b), c.Epsilon)
+	x = m.Dropout(x, c.Dropout)
 	for i := range c.Layers {
 		layer := m.In(names.layers, i)
-		attended := c.attention(layer, names, b, rotation, x)
+		attended := layer.Dropout(c.attention(layer, names, b, rotation, x), c.Dropout)
 		x = layer.In(names.attentionNorm).LayerNorm(layer.Add(attended, x), c.Epsilon)
-		fed := c.feedForward(layer, names, x)
+		fed := layer.Dropout(c.feedForward(layer, names, x), c.Dropout)
 		x = layer.In(names.feedForwardNorm).LayerNorm(layer.Add(fed, x), c.Epsilon)
 	}
 	return x
@@ -208,7 +213,8 @@ func (c nomicBERT) attention(m module, names nomicNames, b layers.Batch, r layer
 		of := func(name string) layers.Projection { return layers.Projection{Name: name, Outputs: width} }
 		projections = m.In("self_attn").ProjectAll(x, false, of("q_proj"), of("k_proj"), of("v_proj"))
 	}
-	attended := attendWithRotation(m, b, layers.Bidirectional(width, c.Heads), r, projections, c.Heads)
+	attention := layers.Bidirectional(width, c.Heads).WithDropout(c.AttentionDropout)
+	attended := attendWithRotation(m, b, attention, r, projections, c.Heads)
 	return m.In(names.output).Project(attended, c.Width, false)
 }
 

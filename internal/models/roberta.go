@@ -27,17 +27,17 @@ func readRoberta(s settings, vocabulary int) roberta {
 }
 
 func (c roberta) forward(m module, b layers.WholeTexts, h head) {
-	h.addRobertaOutputs(m, b, c.states(m, b))
+	c.addOutputs(m, b, h, c.states(m, b))
 }
 
-// addRobertaOutputs is [head.addTokenOutputs], or else a classifier that has its own pooler.
-func (h head) addRobertaOutputs(m module, b layers.WholeTexts, states value) {
+// addOutputs is [head.addTokenOutputs], or else a classifier that has its own pooler.
+func (c roberta) addOutputs(m module, b layers.WholeTexts, h head, states value) {
 	if h.class != sequenceClassifier {
 		h.addTokenOutputs(m, b, states)
 		return
 	}
 	classifier := m.In("classifier")
-	m.Output("logits", classifier.In("out_proj").Linear(pool(classifier, b, states), h.labels))
+	m.Output("logits", c.classify(classifier, b.First(classifier, states), activations["tanh"], h.labels))
 }
 
 func (c roberta) predictor(module) predictor {

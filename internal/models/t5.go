@@ -35,6 +35,7 @@ type t5 struct {
 	Buckets       int     `setting:"relative_attention_num_buckets"`
 	MaxDistance   int     `setting:"relative_attention_max_distance"`
 	Epsilon       float64 `setting:"layer_norm_epsilon"`
+	Dropout       float64 `setting:"dropout_rate"`
 	// The next two follow from feed_forward_proj, unless they are stated.
 	Activation   ops.Unary `setting:"dense_act_fn"`
 	Gated        bool      `setting:"is_gated_act"`
@@ -44,7 +45,7 @@ type t5 struct {
 
 var t5Defaults = t5{
 	Vocabulary: 32128, Width: 512, Inner: 2048, Heads: 8, Depth: 64, EncoderLayers: 6, DecoderLayers: 6,
-	Buckets: 32, MaxDistance: 128, Epsilon: 1e-6, ScalesOutput: true,
+	Buckets: 32, MaxDistance: 128, Epsilon: 1e-6, ScalesOutput: true, Dropout: 0.1,
 }
 
 // t5Context is a limit of our own, since relative positions set none. Other texts wait while one is encoded.
@@ -90,26 +91,28 @@ func (t5) context() int { return t5Context }
 func (c t5) encode(root module, b layers.Batch) value {
 	m := root.In("encoder")
 	x := m.In("embed_tokens").TiedTo(sharedEmbeddings(root)).Embedding(b.IDs(), c.Vocabulary, c.Width)
+	x = m.Dropout(x, c.Dropout)
 	attention := c.attention(m, false)
 	for i := range c.EncoderLayers {
 		parts := m.In("block", i, "layer")
-		x = parts.Add(x, c.selfAttention(parts.In(0), b, attention, x))
-		x = parts.Add(x, c.feedForward(parts.In(1), x))
+		x = parts.Add(x, parts.Dropout(c.selfAttention(parts.In(0), b, attention, x), c.Dropout))
+		x = parts.Add(x, parts.Dropout(c.feedForward(parts.In(1), x), c.Dropout))
 	}
-	return m.In("final_layer_norm").RMSNorm(x, c.Epsilon)
+	return m.Dropout(m.In("final_layer_norm").RMSNorm(x, c.Epsilon), c.Dropout)
 }
 
 func (c t5) decode(root module, b layers.Batch, source layers.Source) value {
 	m := root.In("decoder")
 	x := m.In("embed_tokens").TiedTo(sharedEmbeddings(root)).Embedding(b.IDs(), c.Vocabulary, c.Width)
+	x = m.Dropout(x, c.Dropout)
 	attention := c.attention(m, true)
 	for i, project := range c.crossAttentions(root) {
 		parts := m.In("block", i, "layer")
-		x = parts.Add(x, c.selfAttention(parts.In(0), b, attention, x))
-		x = parts.Add(x, c.crossAttention(parts.In(1), source, project, x))
-		x = parts.Add(x, c.feedForward(parts.In(2), x))
+		x = parts.Add(x, parts.Dropout(c.selfAttention(parts.In(0), b, attention, x), c.Dropout))
+		x = parts.Add(x, parts.Dropout(c.crossAttention(parts.In(1), source, project, x), c.Dropout))
+		x = parts.Add(x, parts.Dropout(c.feedForward(parts.In(2), x), c.Dropout))
 	}
-	return m.In("final_layer_norm").RMSNorm(x, c.Epsilon)
+	return m.Dropout(m.In("final_layer_norm").RMSNorm(x, c.Epsilon), c.Dropout)
 }
 
 // attention returns that of all the layers of one half, which share the bias of its first.
@@ -120,7 +123,7 @@ func (c t5) attention(half module, causal bool) layers.Attention {
 	}
 	m := half.In("block.0.layer.0.SelfAttention.relative_attention_bias")
 	bias := m.Transpose(m.Embedding(ops.Ints(buckets...), c.Buckets, c.Heads), 1, 0)
-	return layers.Attention{Scale: 1, Causal: causal, Bias: bias}
+	return layers.Attention{Scale: 1, Causal: causal, Bias: bias, Dropout: c.Dropout}
 }
 
 // bucket returns that of a key at some distance after its query. Half of the buckets are
@@ -164,7 +167,8 @@ func (c t5) crossAttention(part module, source layers.Source, project layers.Pro
 	m := part.In("EncDecAttention")
 	x = part.In("layer_norm").RMSNorm(x, c.Epsilon)
 	q := m.SplitHeads(m.In("q").Project(x, c.Heads*c.Depth, false), c.Heads)
-	return m.In("o").Project(source.CrossAttend(m, 1, q, project), c.Width, false)
+	attended := source.CrossAttend(m, layers.Attention{Scale: 1, Dropout: c.Dropout}, q, project)
+	return m.In("o").Project(attended, c.Width, false)
 }
 
 func (c t5) feedForward(part module, x value) value {
@@ -172,13 +176,13 @@ func (c t5) feedForward(part module, x value) value {
 	x = part.In("layer_norm").RMSNorm(x, c.Epsilon)
 	if !c.Gated {
 		inner := m.Op(c.Activation, m.In("wi").Project(x, c.Inner, false))
-		return m.In("wo").Project(inner, c.Width, false)
+		return m.In("wo").Project(m.Dropout(inner, c.Dropout), c.Width, false)
 	}
 	both := m.ProjectAll(x, false,
 		layers.Projection{Name: "wi_0", Outputs: c.Inner},
 		layers.Projection{Name: "wi_1", Outputs: c.Inner})
 	gated := m.Mul(m.Op(c.Activation, both[0]), both[1])
-	return m.In("wo").Project(gated, c.Width, false)
+	return m.In("wo").Project(m.Dropout(gated, c.Dropout), c.Width, false)
 }
 
 // logits takes the head for tied unless the checkpoint has one of its own, whatever the config says.

@@ -35,17 +35,19 @@ type vit struct {
 	PoolerWidth      int       `setting:"pooler_output_size"` // the width, by default
 	PoolerActivation ops.Unary `setting:"pooler_act"`
 	IsCausal         bool      `setting:"is_causal,fixed"`
+	Dropout          float64   `setting:"hidden_dropout_prob"`
+	AttentionDropout float64   `setting:"attention_probs_dropout_prob"`
 }
 
 // patches is how an image's patches are laid out: all have as many, so none is hidden.
 var patches layers.Padded
 
 func (c vit) forward(m module, h head) {
-	x := c.embed(m.In("embeddings"))
+	x := m.Dropout(c.embed(m.In("embeddings")), c.Dropout)
 	for i := range c.Layers {
 		layer := m.In("encoder.layer", i)
-		x = layer.Add(c.attention(layer, x), x)
-		x = layer.Add(c.feedForward(layer, x), x)
+		x = layer.Add(layer.Dropout(c.attention(layer, x), c.Dropout), x)
+		x = layer.Add(layer.Dropout(c.feedForward(layer, x), c.Dropout), x)
 	}
 	x = m.In("layernorm").LayerNorm(x, c.Epsilon)
 
@@ -82,7 +84,8 @@ func (c vit) attention(layer module, x value) value {
 	m := layer.In("attention.attention")
 	x = layer.In("layernorm_before").LayerNorm(x, c.Epsilon)
 	heads := func(name string) value { return m.SplitHeads(m.In(name).Project(x, c.Width, c.QKVBias), c.Heads) }
-	attended := patches.Attend(m, layers.Bidirectional(c.Width, c.Heads), heads("query"), heads("key"), heads("value"))
+	attention := layers.Bidirectional(c.Width, c.Heads).WithDropout(c.AttentionDropout)
+	attended := patches.Attend(m, attention, heads("query"), heads("key"), heads("value"))
 	return layer.In("attention.output.dense").Linear(attended, c.Width)
 }
 

@@ -27,6 +27,7 @@ type whisper struct {
 	DecoderInner    int       `setting:"decoder_ffn_dim"`
 	Activation      ops.Unary `setting:"activation_function"`
 	Tied            bool      `setting:"tie_word_embeddings"`
+	bartDropouts
 }
 
 var whisperDefaults = whisper{
@@ -74,6 +75,7 @@ func (c whisper) encode(root module, spectrograms value) value {
 	x := c.convolve(m.In("conv1"), spectrograms, 1)
 	x = c.convolve(m.In("conv2"), x, whisperStride)
 	x = m.Add(x, m.In("embed_positions").Weight("weight", c.SourcePositions, c.Width))
+	x = m.Dropout(x, c.Dropout)
 	for i := range c.EncoderLayers {
 		layer := m.In("layers", i)
 		x = layer.Add(c.selfAttention(layer, layers.Padded{}, x, c.EncoderHeads, false), x)
@@ -93,6 +95,7 @@ func (c whisper) decode(root module, b layers.Batch, source layers.Source) value
 	m := root.In("decoder")
 	x := c.vocabulary(root).Embed(b.IDs())
 	x = m.Add(x, m.In("embed_positions").Embedding(b.Positions(), c.Positions, c.Width))
+	x = m.Dropout(x, c.Dropout)
 	for i, project := range c.crossAttentions(root) {
 		layer := m.In("layers", i)
 		x = layer.Add(c.selfAttention(layer, b, x, c.DecoderHeads, true), x)
@@ -107,8 +110,8 @@ func (c whisper) selfAttention(layer module, b layers.Batch, x value, heads int,
 	x = layer.In("self_attn_layer_norm").LayerNorm(x, whisperEpsilon)
 	q := m.SplitHeads(m.In("q_proj").Linear(x, c.Width), heads)
 	k, v := c.keysAndValues(m, x, heads)
-	attended := b.Attend(m, layers.Attention{Scale: layers.UsualScale(c.Width / heads), Causal: causal}, q, k, v)
-	return m.In("out_proj").Linear(attended, c.Width)
+	attended := b.Attend(m, c.attention(c.Width/heads, causal), q, k, v)
+	return m.Dropout(m.In("out_proj").Linear(attended, c.Width), c.Dropout)
 }
 
 // keysAndValues gives the keys no bias, since that would add the same to all of a query's scores.
@@ -132,14 +135,14 @@ func (c whisper) crossAttention(layer module, source layers.Source, project laye
 	m := layer.In("encoder_attn")
 	x = layer.In("encoder_attn_layer_norm").LayerNorm(x, whisperEpsilon)
 	q := m.SplitHeads(m.In("q_proj").Linear(x, c.Width), c.DecoderHeads)
-	attended := source.CrossAttend(m, layers.UsualScale(c.Width/c.DecoderHeads), q, project)
-	return m.In("out_proj").Linear(attended, c.Width)
+	attended := source.CrossAttend(m, c.attention(c.Width/c.DecoderHeads, false), q, project)
+	return m.Dropout(m.In("out_proj").Linear(attended, c.Width), c.Dropout)
 }
 
 func (c whisper) feedForward(m module, x value, width int) value {
 	x = m.In("final_layer_norm").LayerNorm(x, whisperEpsilon)
 	inner := m.Op(c.Activation, m.In("fc1").Linear(x, width))
-	return m.In("fc2").Linear(inner, c.Width)
+	return m.Dropout(m.In("fc2").Linear(m.Dropout(inner, c.InnerDropout), c.Width), c.Dropout)
 }
 
 func (c whisper) vocabulary(m module) layers.Vocabulary {

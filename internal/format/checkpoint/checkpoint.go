@@ -63,9 +63,9 @@ var ErrNoWeights = errors.New("found no " + Weights + " or " + Index + ". " +
 	"Weights in pytorch_model.bin are a pickle, which only Python reads: " +
 	"load the model with transformers, and save_pretrained writes safetensors")
 
-// ErrAdapter is the error for a checkpoint with an adapter.
-var ErrAdapter error = unsupported("the adapter in " + Adapter + " is not supported: " +
-	"merge it into the weights with PEFT's merge_and_unload, and save the result to a new folder")
+// ErrAdapter is the error for an adapter that is loaded as a model.
+var ErrAdapter error = unsupported("the adapter in " + Adapter + " is applied only by the tasks, " +
+	"which can fetch its model: `skiff merge` makes one checkpoint of the two")
 
 // Shards returns the files that an index lists.
 func Shards(index []byte) ([]string, error) {

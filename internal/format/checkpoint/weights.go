@@ -39,8 +39,12 @@ var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "Layer
 // OpenTensors reads the headers of the files that main, a file in folder, stands for.
 // Names lose the prefix base, which a checkpoint may have been saved with or without.
 func OpenTensors(folder *format.Folder, main, base string) *Tensors {
+	return openFiles(folder, weightFiles(folder, main), base)
+}
+
+func openFiles(folder *format.Folder, files []string, base string) *Tensors {
 	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}, compared: map[[2]string]bool{}}
-	for _, name := range weightFiles(folder, main) {
+	for _, name := range files {
 		file, header, err := openHeader(folder, name)
 		if err != nil {
 			graph.Failf("%s: %w", name, err)

@@ -52,6 +52,8 @@ type Attention struct {
 	SoftCap float64
 	// Bias, if set, is [heads, 2·reach+1]. Each score gains the one at reach + key - query, or at the nearer end.
 	Bias Value
+	// Dropout is that of the weights, in a graph that has dropout.
+	Dropout float64
 }
 
 // amongSequences applies the attention to the inputs of an [ops.SequenceAttention], which lack only the bias.

@@ -18,6 +18,8 @@ type Disentangled struct {
 	Distances
 	// Scale multiplies the sum.
 	Scale float64
+	// Dropout is that of the weights.
+	Dropout float64
 	// Keys and Queries are [2·Span, heads, depth], with a row for each bucket. Either may be nil.
 	Keys, Queries Value
 }
@@ -31,7 +33,7 @@ func (b Padded) AttendDisentangled(m Module, a Disentangled, q, k, v Value) Valu
 	if a.Keys != nil || a.Queries != nil {
 		added = m.Add(m.Scale(a.positionScores(m, q, k), a.Scale), added)
 	}
-	return m.JoinHeads(swap(m.Op(ops.Attention{Scale: a.Scale}, q, k, v, added)))
+	return m.JoinHeads(swap(Attention{Scale: a.Scale, Dropout: a.Dropout}.dense(m, q, k, v, added)))
 }
 
 // positionScores takes [batch, heads, tokens, depth], and returns [batch, heads, tokens, tokens].

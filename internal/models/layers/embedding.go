@@ -31,7 +31,7 @@ func NewVocabulary(embeddings, head Module, size, width int, tied bool) Vocabula
 	case !embeddings.Has("weight"):
 		source = head
 	default:
-		tied = head.network.weights.Equal(embeddings.In("weight").Origin, head.In("weight").Origin)
+		tied = head.network.Weights.Equal(embeddings.In("weight").Origin, head.In("weight").Origin)
 	}
 	return Vocabulary{embeddings: embeddings, head: head, table: source.stored("weight", size, width), tied: tied}
 }
@@ -44,5 +44,6 @@ func (v Vocabulary) Logits(x Value) Value {
 	if !v.tied {
 		return v.head.Project(x, v.table.Dims[0].Int(), false)
 	}
-	return v.head.Op(ops.MatMul{TransposeB: true}, x, v.head.Cast(v.table, tensor.Float32))
+	logits := v.head.Op(ops.MatMul{TransposeB: true}, x, v.head.Cast(v.table, tensor.Float32))
+	return v.head.adapt(x, logits, false)
 }

@@ -14,16 +14,16 @@ func (m Module) Linear(x Value, outputs int) Value { return m.Project(x, outputs
 // Project is PyTorch's Linear, with a bias or without.
 func (m Module) Project(x Value, outputs int, biased bool) Value {
 	y := m.Op(ops.MatMul{TransposeB: true}, x, m.Weight("weight", outputs, Width(x)))
-	if !biased {
-		return y
+	if biased {
+		y = m.Add(y, m.Weight("bias", outputs))
 	}
-	return m.Add(y, m.Weight("bias", outputs))
+	return m.adapt(x, y, false)
 }
 
 // Conv1D is GPT-2's linear layer, whose weights are [inputs, outputs].
 func (m Module) Conv1D(x Value, outputs int) Value {
 	y := m.Op(ops.MatMul{}, x, m.Weight("weight", Width(x), outputs))
-	return m.Add(y, m.Weight("bias", outputs))
+	return m.adapt(x, m.Add(y, m.Weight("bias", outputs)), true)
 }
 
 // Projection is the name and the number of outputs of a Linear module.
@@ -43,16 +43,20 @@ func (m Module) ProjectAll(x Value, biased bool, projections ...Projection) []Va
 			biases = append(biases, m.In(p.Name).Weight("bias", p.Outputs))
 		}
 	}
-	m = m.In(projections[0].Name)
-	widen := func(w Value) Value { return m.Cast(w, tensor.Float32) }
+	first := m.In(projections[0].Name)
+	widen := func(w Value) Value { return first.Cast(w, tensor.Float32) }
 	if slices.ContainsFunc(weights, func(w Value) bool { return w.DType != weights[0].DType }) {
 		weights = generic.Map(weights, widen)
 	}
-	y := m.Op(ops.MatMul{TransposeB: true}, x, widen(m.Concat(0, weights...)))
+	y := first.Op(ops.MatMul{TransposeB: true}, x, widen(first.Concat(0, weights...)))
 	if biased {
-		y = m.Add(y, m.Concat(0, biases...))
+		y = first.Add(y, first.Concat(0, biases...))
 	}
-	return m.Split(y, widths...)
+	results := first.Split(y, widths...)
+	for i, p := range projections {
+		results[i] = m.In(p.Name).adapt(x, results[i], false)
+	}
+	return results
 }
 
 // Split cuts the last axis into parts of the given widths.

@@ -34,20 +34,47 @@ type Module struct {
 	network *network
 }
 
+// Blueprint is what a graph is built with, other than its steps.
+type Blueprint struct {
+	// Name is the model's format.
+	Name    string
+	Weights Weights
+	Adapter Adapter // or nil
+	// Differentiable keeps to the operators that have gradients.
+	Differentiable bool
+	// Dropout has [Module.Dropout] drop, by a seed that is the graph's last input.
+	Dropout bool
+}
+
 // network is what the modules of one graph share.
 type network struct {
-	weights Weights
+	Blueprint
 	scope   graph.Scope
 	ports   []format.Port
 	inputs  []Value
 	outputs []graph.Output
+	// seed is nil in a graph with no dropout, and dropouts counts those that have drawn from it.
+	seed     Value
+	dropouts int
 }
 
 // Build returns the model that forward makes of the outermost module.
 func Build(name string, weights Weights, forward func(Module)) *format.Model {
-	n := &network{weights: weights}
+	return Blueprint{Name: name, Weights: weights}.Build(forward)
+}
+
+// Build is the function of that name.
+func (b Blueprint) Build(forward func(Module)) *format.Model {
+	n := &network{Blueprint: b}
+	seed := format.Port{Name: format.DropoutSeed, Type: graph.TensorType(tensor.Int64)}
+	if b.Dropout {
+		n.seed = n.scope.Input(seed.Name, seed.Type)
+	}
 	forward(Module{&ops.Builder{}, n})
-	m, err := format.Describe(name, graph.New(n.inputs, n.outputs))
+	if b.Dropout {
+		n.ports, n.inputs = append(n.ports, seed), append(n.inputs, n.seed)
+	}
+	m, err := format.Describe(b.Name, graph.New(n.inputs, n.outputs))
 	graph.Check(err)
 	m.Inputs = n.ports
 	return m
@@ -88,7 +115,7 @@ func (m Module) Output(name string, v Value) {
 }
 
 // Has reports whether the module has a weight.
-func (m Module) Has(name string) bool { return m.network.weights.Has(m.In(name).Origin) }
+func (m Module) Has(name string) bool { return m.network.Weights.Has(m.In(name).Origin) }
 
 // Weight returns one of the module's weights as float32. The compiler keeps a product's weights narrow.
 func (m Module) Weight(name string, dims ...int) Value {
@@ -97,7 +124,7 @@ func (m Module) Weight(name string, dims ...int) Value {
 
 // stored is Weight in the type that the file has.
 func (m Module) stored(name string, dims ...int) Value {
-	return m.network.weights.Get(m.In(name).Origin, dims)
+	return m.network.Weights.Get(m.In(name).Origin, dims)
 }
 
 // Width returns the length of the last axis, which the config fixes.

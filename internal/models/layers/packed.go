@@ -10,11 +10,13 @@ import (
 //
 //	input_ids, position_ids  one for each token, as is the optional token_type_ids
 //	offsets                  where each text starts, and last the number of tokens
+//	columns                  only in a differentiable graph: 0, 1 and so on, for each position of the longest text
 type Packed struct {
 	root                    Module
 	ids, positions, offsets Value
 	// lastBefore, if set, is the id that WantingLast was given.
 	lastBefore *int
+	regrouping *regrouping // of a differentiable graph
 }
 
 // NewPacked adds those inputs.
@@ -23,6 +25,9 @@ func NewPacked(m Module) Packed {
 	b.ids = m.Input("input_ids", tensor.Int64, graph.Named("tokens"))
 	b.positions = m.Input("position_ids", tensor.Int64, graph.Named("tokens"))
 	b.offsets = m.Input("offsets", tensor.Int64, graph.Named("offsets"))
+	if m.network.Differentiable {
+		b.regrouping = newRegrouping(m, b)
+	}
 	return b
 }
 
@@ -44,5 +49,8 @@ func (b Packed) RunningSums(m Module, x Value) Value {
 }
 
 func (b Packed) Attend(m Module, a Attention, q, k, v Value) Value {
+	if b.regrouping != nil {
+		return b.regrouping.attend(m, a, q, k, v)
+	}
 	return a.amongSequences(m, false, q, k, v, b.offsets, b.offsets)
 }

@@ -52,7 +52,7 @@ func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
 
 // addedToScores returns the mask, the window and the bias as one term of rank 4, or nil if there is none of them.
 func (b Padded) addedToScores(m Module, a Attention, length Value) Value {
-	spellsCausal := a.Causal && a.SoftCap > 0
+	spellsCausal := a.Causal && a.isSpeltOut(m)
 	if a.Window == 0 && a.Bias == nil && !spellsCausal {
 		return b.mask
 	}
@@ -76,12 +76,20 @@ func (b Padded) addedToScores(m Module, a Attention, length Value) Value {
 	return added
 }
 
+// isSpeltOut reports whether the attention has a step that [ops.Attention] lacks.
+func (a Attention) isSpeltOut(m Module) bool { return a.SoftCap > 0 || m.drops(a.Dropout) }
+
 // dense attends over the last two axes. The term that is added to the scores may be nil.
 func (a Attention) dense(m Module, q, k, v, added Value) Value {
-	if a.SoftCap > 0 {
+	if a.isSpeltOut(m) {
 		scores := m.Op(ops.MatMul{TransposeB: true}, q, k)
-		capped := m.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: a.SoftCap, Beta: a.Scale / a.SoftCap}, scores)
-		return m.Op(ops.MatMul{}, m.Op(ops.Softmax{Axis: -1}, m.Plus(capped, added)), v)
+		if a.SoftCap > 0 {
+			scores = m.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: a.SoftCap, Beta: a.Scale / a.SoftCap}, scores)
+		} else {
+			scores = m.Scale(scores, a.Scale)
+		}
+		weights := m.Op(ops.Softmax{Axis: -1}, m.Plus(scores, added))
+		return m.Op(ops.MatMul{}, m.Dropout(weights, a.Dropout), v)
 	}
 	in := []Value{q, k, v}
 	if added != nil {

@@ -8,8 +8,8 @@ import (
 
 // Source is the encoded text that the decoder of an encoder-decoder attends to, beside its own tokens.
 type Source interface {
-	// CrossAttend is [Batch.Attend] over the source. It follows the Attend of the same layer.
-	CrossAttend(m Module, scale float64, q Value, project Projector) Value
+	// CrossAttend is [Batch.Attend] over the whole source. It follows the Attend of the same layer.
+	CrossAttend(m Module, a Attention, q Value, project Projector) Value
 }
 
 // A Projector gives the heads of keys and of values that one layer makes of the encoder's states.
@@ -22,9 +22,9 @@ type Encoded struct {
 	States Value
 }
 
-func (s Encoded) CrossAttend(m Module, scale float64, q Value, project Projector) Value {
+func (s Encoded) CrossAttend(m Module, a Attention, q Value, project Projector) Value {
 	k, v := project(s.States)
-	return s.Texts.Attend(m, Attention{Scale: scale}, q, k, v)
+	return s.Texts.Attend(m, a, q, k, v)
 }
 
 // NewPaddedTargets adds the input decoder_input_ids. Any padding must be on the right, where no token sees it.
@@ -67,7 +67,7 @@ func (m Module) AtLast(texts WholeTexts, x Value, id int) Value {
 
 // TiedTo returns the module that holds this one's weight: the shared one, unless the checkpoint has one that differs.
 func (m Module) TiedTo(shared Module) Module {
-	if m.Has("weight") && !m.network.weights.Equal(m.In("weight").Origin, shared.In("weight").Origin) {
+	if m.Has("weight") && !m.network.Weights.Equal(m.In("weight").Origin, shared.In("weight").Origin) {
 		return m
 	}
 	return shared

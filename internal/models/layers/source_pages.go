@@ -72,7 +72,6 @@ func (b *Beams) Attend(m Module, a Attention, q, k, v Value) Value {
 	return a.amongSequences(m, true, q, b.keys, b.values, b.offsets, b.keyOffsets, b.pages)
 }
 
-func (b *Beams) CrossAttend(m Module, scale float64, q Value, _ Projector) Value {
-	a := Attention{Scale: scale}
+func (b *Beams) CrossAttend(m Module, a Attention, q Value, _ Projector) Value {
 	return a.amongSequences(m, true, q, b.keys, b.values, b.sourceOffsets, b.sourceKeyOffsets, b.sourcePages)
 }

@@ -20,6 +20,9 @@ func (b Padded) Mean(m Module, x Value) Value {
 
 // Mean is attention with one query for each text, whose scores are all zero.
 func (b Packed) Mean(m Module, x Value) Value {
+	if r := b.regrouping; r != nil {
+		return r.rows.Mean(m, r.inRows(m, x))
+	}
 	zeros := func(count Value) Value {
 		return m.Op(ops.Expand{}, ops.Like(x, 0), m.Concat(0, count, ops.Ints(1, 1)))
 	}

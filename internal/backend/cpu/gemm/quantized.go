@@ -21,7 +21,7 @@ var quantizedKernel = Kernel{
 		case !isLinear(p, dims) || p.Input != nil:
 			return false
 		case e.Format != 0:
-			return true
+			return ops.OutputAxis(p.Core) == 0 // blocks must lie along the sums
 		case e.IsPlain():
 			isWholeRuns := filterShapeOf(p.Core, dims).channels%quant.Run == 0
 			return p.FewRows && isWholeRuns && graph.Size(dims) >= minNarrowWeights

@@ -71,8 +71,18 @@ func (b *Batches) String() string {
 
 // Feed writes batch n to the inputs. Batches count from 0, through all epochs.
 func (b *Batches) Feed(n int) error {
+	_, err := b.FeedPart(n, 0, 1)
+	return err
+}
+
+// FeedPart cuts batch n into parts whose lengths differ by at most one row, writes the one
+// with some number, from 0, and returns its length. An empty part leaves the inputs alone.
+func (b *Batches) FeedPart(n, part, parts int) (rows int, err error) {
 	if n < 0 {
-		return fmt.Errorf("there is no batch %d", n)
+		return 0, fmt.Errorf("there is no batch %d", n)
+	}
+	if part < 0 || part >= parts {
+		return 0, fmt.Errorf("there is no part %d of %d", part, parts)
 	}
 	if epoch := n / b.PerEpoch(); b.order == nil || epoch != b.epoch {
 		source := rand.NewPCG(uint64(b.seed), uint64(epoch))
@@ -81,6 +91,16 @@ func (b *Batches) Feed(n int) error {
 	}
 	chosen := b.order[n%b.PerEpoch()*b.size:]
 	chosen = chosen[:min(b.size, len(chosen))]
+	least, longer := len(chosen)/parts, len(chosen)%parts
+	start := func(part int) int { return part*least + min(part, longer) }
+	chosen = chosen[start(part):start(part+1)]
+	if len(chosen) == 0 {
+		return 0, nil
+	}
+	return len(chosen), b.write(chosen)
+}
+
+func (b *Batches) write(chosen []int) error {
 	for v, t := range b.data {
 		shape := t.Shape().With(0, len(chosen))
 		if err := v.Resize(shape.Dims()...); err != nil {

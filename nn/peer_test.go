@@ -43,6 +43,17 @@ var normFirst = nn.TransformerOptions{Hidden: 6, Activation: expr.Gelu, NormFirs
 
 func crossEntropy(x *expr.Var) *expr.Var { return nn.CrossEntropy(x, expr.ArgMin(expr.Sin(x), -1)) }
 
+// crossEntropyWith has the label -100 in place of the first two classes.
+func crossEntropyWith(options nn.CrossEntropyOptions) builder {
+	return fixed(func(x *expr.Var) *expr.Var {
+		labels := expr.ArgMin(expr.Sin(x), -1)
+		options.Ignore = []int{-100}
+		return nn.CrossEntropyWith(x, expr.Where(expr.Less(labels, 2), -100, labels), options)
+	})
+}
+
+var classWeights = []float32{1, 2, 0.5, 3, 0, 1, 4, 0.25}
+
 func saturatedBinaryCrossEntropy(x *expr.Var) *expr.Var {
 	return nn.BinaryCrossEntropy(expr.Mul(x, 50), expr.Sigmoid(x))
 }
@@ -97,6 +108,10 @@ var layers = map[string]struct {
 	"transformer":        {sequences, block(2, nn.TransformerOptions{}, expr.AttentionOptions{})},
 	"transformer_causal": {sequences, block(4, normFirst, expr.AttentionOptions{Causal: true})},
 	"cross_entropy":      {sequences, fixed(crossEntropy)},
+	"ignored":            {sequences, crossEntropyWith(nn.CrossEntropyOptions{})},
+	"smoothed":           {sequences, crossEntropyWith(nn.CrossEntropyOptions{Smoothing: 0.2})},
+	"weighted":           {rows, crossEntropyWith(nn.CrossEntropyOptions{ClassWeights: classWeights})},
+	"smoothed_weighted":  {sequences, crossEntropyWith(nn.CrossEntropyOptions{Smoothing: 0.2, ClassWeights: classWeights})},
 	"binary":             {rows, fixed(saturatedBinaryCrossEntropy)},
 	"squared_error":      {rows, fixed(func(x *expr.Var) *expr.Var { return nn.SquaredError(x, expr.Cos(x)) })},
 }

@@ -1,6 +1,7 @@
 package optim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +21,11 @@ import (
 const (
 	version = 1
 
-	versionKey   = "skiff.checkpoint"
-	stepsKey     = "steps"
-	optimizerKey = "optimizer"
-	batchesKey   = "batches"
+	versionKey    = "skiff.checkpoint"
+	stepsKey      = "steps"
+	optimizerKey  = "optimizer"
+	batchesKey    = "batches"
+	accumulateKey = "accumulate"
 
 	slotPrefix = "optimizer/"
 	randomName = "random_state"
@@ -31,7 +33,11 @@ const (
 
 // state lists all that a checkpoint holds.
 func (t *Trainer) state() []*expr.Var {
-	return slices.Concat(t.module.Params(), t.module.Buffers(), slices.Concat(t.slots...))
+	state := slices.Concat(t.module.Params(), t.module.Buffers())
+	for _, p := range t.trained {
+		state = append(state, p.slots...)
+	}
+	return state
 }
 
 // Save writes a checkpoint, in safetensors format: the parameters, the buffers with
@@ -39,15 +45,22 @@ func (t *Trainer) state() []*expr.Var {
 // the process stops, path is the old checkpoint or the new one.
 //
 // It refuses after a failed step, and with [ErrDiverged] if a number is not finite.
+// Of several ranks only rank 0 writes. The others return at once, and need not call it.
 func (t *Trainer) Save(path string) error {
 	if t.failure != nil {
 		return fmt.Errorf("%s was not written: %w", path, t.failure)
 	}
+	if t.world.Rank() != 0 {
+		return nil
+	}
 	f := &tensorfile.File{Metadata: map[string]string{
-		versionKey: strconv.Itoa(version), stepsKey: strconv.Itoa(t.done), optimizerKey: t.options.Optimizer.name(),
+		versionKey: strconv.Itoa(version), stepsKey: strconv.Itoa(t.done), optimizerKey: t.optimizerName(),
 	}}
 	if t.options.Batches != nil {
 		f.Metadata[batchesKey] = t.options.Batches.String()
+	}
+	if t.options.Accumulate > 1 {
+		f.Metadata[accumulateKey] = strconv.Itoa(t.options.Accumulate)
 	}
 	buffers := t.module.Buffers()
 	for _, v := range t.state() {
@@ -66,7 +79,23 @@ func (t *Trainer) Save(path string) error {
 
 // Load goes on from a checkpoint of the same model, kind of optimizer and batches.
 // If it does not fit, nothing changes. If there is none, the error is fs.ErrNotExist.
+//
+// Of several ranks, all must call it. Rank 0 reads the file and sends the others its
+// contents, so they need no shared disk. Any number of ranks may have saved it.
 func (t *Trainer) Load(path string) error {
+	var err error
+	if t.world.Rank() == 0 {
+		err = t.read(path)
+	}
+	if err := t.agree(err); err != nil {
+		return err
+	}
+	t.aligned = false
+	t.failure = nil
+	return t.align()
+}
+
+func (t *Trainer) read(path string) error {
 	f, err := tensorfile.Read(path)
 	if err != nil {
 		return err
@@ -94,7 +123,6 @@ func (t *Trainer) restore(f *tensorfile.File) error {
 		}
 	}
 	t.done = done
-	t.failure = nil
 	return nil
 }
 
@@ -107,15 +135,21 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 		return 0, fmt.Errorf("it is a checkpoint of version %q, and this Skiff reads version %d", found, version)
 	}
 	done, err = strconv.Atoi(metadata[stepsKey])
-	if err != nil || done < 0 || done > math.MaxInt/2 {
+	if err != nil || done < 0 || done > math.MaxInt/2/t.options.Accumulate {
 		return 0, fmt.Errorf("its count of steps is %q", metadata[stepsKey])
 	}
-	if found, want := metadata[optimizerKey], t.options.Optimizer.name(); found != want {
+	if found, want := metadata[optimizerKey], t.optimizerName(); found != want {
 		return 0, fmt.Errorf("it was trained with %q, but the optimizer is %s", found, want)
 	}
 	found, want := metadata[batchesKey], t.options.Batches
 	if found != "" && want != nil && found != want.String() {
 		return 0, fmt.Errorf("it was trained on %s, but the data is %v", found, want)
+	}
+	// The position in the data is the steps times this.
+	accumulated := cmp.Or(metadata[accumulateKey], "1")
+	isFed := t.options.Batches != nil || t.options.Feed != nil
+	if isFed && accumulated != strconv.Itoa(t.options.Accumulate) {
+		return 0, fmt.Errorf("it was trained with an Accumulate of %s, but that is %d", accumulated, t.options.Accumulate)
 	}
 	return done, nil
 }

@@ -9,17 +9,23 @@ import (
 	"github.com/skiff/skiff/expr"
 )
 
-// Optimizer is a rule that moves parameters along their gradients: [SGD], [Adam]
-// or [AdamW]. Their fields mean what PyTorch's do.
+// Optimizer is a rule that moves parameters along their gradients: [SGD], [Adam] or
+// [AdamW], whose fields mean what PyTorch's do, or one of your own. It holds only
+// settings. The trainer keeps its state, in slots, and saves that in checkpoints.
 type Optimizer interface {
-	name() string
-	check() error
-	// slots names the state that it keeps for each parameter, which starts at zero.
-	slots() []string
-	// factors returns the numbers that change with the step, which counts from 1.
-	factors(step int, rate float64) []float64
-	// update returns the next contents of a parameter and of its slots.
-	update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var)
+	// Name is kept in checkpoints, which an optimizer with another name refuses.
+	Name() string
+	// Check returns an error for settings that make no sense.
+	Check() error
+	// Slots names the state that it keeps for each parameter. A slot has the type and
+	// the shape of its parameter, and starts at zero.
+	Slots() []string
+	// Factors returns the numbers that change with the step, which counts from 1. There
+	// are always as many. They reach Update as inputs, so new ones compile nothing.
+	Factors(step int, rate float64) []float64
+	// Update returns the next contents of a parameter and of its slots. The factors are
+	// scalars of the parameter's type. A lazy executor calls it once for each parameter.
+	Update(param, gradient *expr.Var, slots, factors []*expr.Var) (next *expr.Var, nextSlots []*expr.Var)
 }
 
 // SGD is stochastic gradient descent.
@@ -32,25 +38,25 @@ type SGD struct {
 	WeightDecay float64
 }
 
-func (SGD) name() string { return "SGD" }
+func (SGD) Name() string { return "SGD" }
 
-func (o SGD) check() error {
+func (o SGD) Check() error {
 	if o.Nesterov && o.Momentum == 0 {
 		return errors.New("it has Nesterov, but no Momentum")
 	}
 	return cmp.Or(below("Momentum", o.Momentum, 1), finite("WeightDecay", o.WeightDecay))
 }
 
-func (o SGD) slots() []string {
+func (o SGD) Slots() []string {
 	if o.Momentum == 0 {
 		return nil
 	}
 	return []string{"momentum_buffer"}
 }
 
-func (SGD) factors(_ int, rate float64) []float64 { return []float64{-rate} }
+func (SGD) Factors(_ int, rate float64) []float64 { return []float64{-rate} }
 
-func (o SGD) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
+func (o SGD) Update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
 	direction := addScaled(gradient, param, o.WeightDecay)
 	if o.Momentum != 0 {
 		velocity := addScaled(direction, slots[0], o.Momentum)
@@ -74,12 +80,12 @@ type Adam struct {
 	WeightDecay float64
 }
 
-func (Adam) name() string    { return "Adam" }
-func (Adam) slots() []string { return []string{"exp_avg", "exp_avg_sq"} }
+func (Adam) Name() string    { return "Adam" }
+func (Adam) Slots() []string { return []string{"exp_avg", "exp_avg_sq"} }
 
 func (o Adam) betas() [2]float64 { return cmp.Or(o.Betas, [2]float64{0.9, 0.999}) }
 
-func (o Adam) check() error {
+func (o Adam) Check() error {
 	return cmp.Or(
 		below("Betas[0]", o.Betas[0], 1),
 		below("Betas[1]", o.Betas[1], 1),
@@ -88,13 +94,13 @@ func (o Adam) check() error {
 	)
 }
 
-func (o Adam) factors(step int, rate float64) []float64 {
+func (o Adam) Factors(step int, rate float64) []float64 {
 	unbias := func(beta float64) float64 { return 1 / (1 - math.Pow(beta, float64(step))) }
 	betas := o.betas()
 	return []float64{-rate * unbias(betas[0]), math.Sqrt(unbias(betas[1]))}
 }
 
-func (o Adam) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
+func (o Adam) Update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
 	gradient = addScaled(gradient, param, o.WeightDecay)
 	betas := o.betas()
 	mean := expr.Add(expr.Mul(slots[0], betas[0]), expr.Mul(gradient, 1-betas[0]))
@@ -110,17 +116,17 @@ func (o Adam) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*ex
 // the parameters by 1 - rate·WeightDecay. Zero means no decay, and 0.01 is usual.
 type AdamW Adam
 
-func (AdamW) name() string      { return "AdamW" }
-func (o AdamW) check() error    { return Adam(o).check() }
-func (o AdamW) slots() []string { return Adam(o).slots() }
+func (AdamW) Name() string      { return "AdamW" }
+func (o AdamW) Check() error    { return Adam(o).Check() }
+func (o AdamW) Slots() []string { return Adam(o).Slots() }
 
-func (o AdamW) factors(step int, rate float64) []float64 {
-	return append(Adam(o).factors(step, rate), 1-rate*o.WeightDecay)
+func (o AdamW) Factors(step int, rate float64) []float64 {
+	return append(Adam(o).Factors(step, rate), 1-rate*o.WeightDecay)
 }
 
-func (o AdamW) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
+func (o AdamW) Update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
 	decayed := expr.Mul(param, factors[2])
-	return Adam{Betas: o.Betas, Epsilon: o.Epsilon}.update(decayed, gradient, slots, factors)
+	return Adam{Betas: o.Betas, Epsilon: o.Epsilon}.Update(decayed, gradient, slots, factors)
 }
 
 // addScaled returns x + y·scale.

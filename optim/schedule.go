@@ -29,6 +29,15 @@ func Cosine(from, to float64, steps int) Schedule {
 	}
 }
 
+// Linear goes from one rate to another in equal steps, like PyTorch's LinearLR, and then stays.
+func Linear(from, to float64, steps int) Schedule {
+	needSteps("Linear", steps, 1)
+	return func(done int) float64 {
+		left := float64(steps-min(done, steps)) / float64(steps)
+		return to + (from-to)*left
+	}
+}
+
 // Warmup rises in equal steps to the first rate of another schedule, which then begins.
 func Warmup(steps int, then Schedule) Schedule {
 	needSteps("Warmup", steps, 0)

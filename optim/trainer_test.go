@@ -91,6 +91,7 @@ func TestSchedules(t *testing.T) {
 	}{
 		"StepDecay": {optim.StepDecay(8, 0.5, 2), []float64{8, 8, 4, 4, 2}},
 		"Cosine":    {optim.Cosine(5, 1, 3), []float64{5, 4, 2, 1, 1}},
+		"Linear":    {optim.Linear(8, 2, 3), []float64{8, 6, 4, 2, 2}},
 		"Warmup":    {optim.Warmup(3, optim.StepDecay(8, 0.5, 1)), []float64{2, 4, 6, 8, 4}},
 		"no Warmup": {optim.Warmup(0, optim.Constant(3)), []float64{3, 3}},
 	} {

@@ -38,6 +38,16 @@ def masked(layer: nn.Module, x: Tensor) -> Tensor:
     return layer(x[:, :2], x, x.tanh(), key_padding_mask=(torch.arange(5) >= 3).expand(3, 5))[0]
 
 
+def cross_entropy(smoothing: float = 0, weighted: bool = False) -> Forward:
+    def forward(_: nn.Module, x: Tensor) -> Tensor:
+        rows = x.flatten(end_dim=-2)
+        labels = rows.sin().argmin(-1)
+        weights = torch.tensor([1, 2, 0.5, 3, 0, 1, 4, 0.25]) if weighted else None
+        return functional.cross_entropy(rows, labels.masked_fill(labels < 2, -100), weights, label_smoothing=smoothing)
+
+    return forward
+
+
 LAYERS: dict[str, tuple[nn.Module, Forward]] = {
     "linear": (nn.Linear(8, 4), plain),
     "linear_no_bias": (nn.Linear(8, 4, bias=False), plain),
@@ -58,6 +68,10 @@ LAYERS: dict[str, tuple[nn.Module, Forward]] = {
     "transformer": (nn.TransformerEncoderLayer(8, 2, 32, dropout=0, batch_first=True), plain),
     "transformer_causal": (nn.TransformerEncoderLayer(8, 4, 6, 0, "gelu", batch_first=True, norm_first=True), causal),
     "cross_entropy": (nn.Identity(), lambda _, x: functional.cross_entropy(x.transpose(1, 2), x.sin().argmin(-1))),
+    "ignored": (nn.Identity(), cross_entropy()),
+    "smoothed": (nn.Identity(), cross_entropy(0.2)),
+    "weighted": (nn.Identity(), cross_entropy(weighted=True)),
+    "smoothed_weighted": (nn.Identity(), cross_entropy(0.2, weighted=True)),
     "binary": (nn.Identity(), lambda _, x: functional.binary_cross_entropy_with_logits(x * 50, x.sigmoid())),
     "squared_error": (nn.Identity(), lambda _, x: functional.mse_loss(x, x.cos())),
 }

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 // These have the names that cuda.h gives them, by which a test checks them.

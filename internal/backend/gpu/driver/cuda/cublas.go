@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 // These have the names that cublas_api.h gives them, by which a test checks them.

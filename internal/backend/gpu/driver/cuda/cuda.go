@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 var errClosed = errors.New("the CUDA device is closed")

@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 func (d *device) Compile(source string) ([]byte, error) { return d.compiler.compile(source) }

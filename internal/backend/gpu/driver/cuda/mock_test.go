@@ -14,7 +14,7 @@ import (
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/backend/gpu/driver/drivertest"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 	"github.com/skiff/skiff/internal/testing/testenv"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 // Compile compiles source for an architecture, where 90 is sm_90. It needs NVRTC, but

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 // These have the names that CL/cl.h gives them, by which a test checks them.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 var errClosed = errors.New("the OpenCL device is closed")

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/library"
 )
 
 func (d *device) Compile(source string) (binary []byte, err error) {

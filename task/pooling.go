@@ -6,24 +6,32 @@ import (
 	"slices"
 )
 
-// pooling fills dst from the states of a text's tokens, which are rows of
-// len(dst). It leaves out some first ones, which may be all. dst starts as zeros.
-type pooling func(dst, states []float32, skipped int)
+// pooling is a way to make one vector of the states of a text's tokens, by its name in sentence-transformers.
+type pooling string
 
-// poolingMode has the two names that sentence-transformers gives a pooling.
+const (
+	poolFirst          pooling = "cls"
+	poolMax            pooling = "max"
+	poolMean           pooling = "mean"
+	poolMeanSqrtLength pooling = "mean_sqrt_len_tokens"
+	poolWeightedMean   pooling = "weightedmean"
+	poolLast           pooling = "lasttoken"
+)
+
+// poolingMode has a pooling, and the flag that older files choose it by.
 type poolingMode struct {
-	name, flag string
-	pool       pooling
+	pool pooling
+	flag string
 }
 
 // poolingModes are in the order in which the results of several flags are joined.
 var poolingModes = []poolingMode{
-	{"cls", "pooling_mode_cls_token", poolFirst},
-	{"max", "pooling_mode_max_tokens", poolMax},
-	{"mean", "pooling_mode_mean_tokens", poolMean},
-	{"mean_sqrt_len_tokens", "pooling_mode_mean_sqrt_len_tokens", poolMeanSqrtLength},
-	{"weightedmean", "pooling_mode_weightedmean_tokens", poolWeightedMean},
-	{"lasttoken", "pooling_mode_lasttoken", poolLast},
+	{poolFirst, "pooling_mode_cls_token"},
+	{poolMax, "pooling_mode_max_tokens"},
+	{poolMean, "pooling_mode_mean_tokens"},
+	{poolMeanSqrtLength, "pooling_mode_mean_sqrt_len_tokens"},
+	{poolWeightedMean, "pooling_mode_weightedmean_tokens"},
+	{poolLast, "pooling_mode_lasttoken"},
 }
 
 // pooling reads both forms of a Pooling module's file: a list of modes, or the
@@ -44,7 +52,7 @@ func (s *settingsReader) poolingModes(file string, config map[string]any) []pool
 	}
 	var chosen []pooling
 	for _, name := range names {
-		at := slices.IndexFunc(poolingModes, func(m poolingMode) bool { return name == m.name })
+		at := slices.IndexFunc(poolingModes, func(m poolingMode) bool { return name == string(m.pool) })
 		if at < 0 {
 			s.refusef("%s: the pooling mode %v is not supported", file, name)
 			return nil
@@ -62,32 +70,28 @@ func (s *settingsReader) poolingModes(file string, config map[string]any) []pool
 	return chosen
 }
 
-func poolMean(dst, states []float32, skipped int) {
-	weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / n })
+// apply fills dst from the states of a text's tokens, which are rows of
+// len(dst). It leaves out some first ones, which may be all. dst starts as zeros.
+func (p pooling) apply(dst, states []float32, skipped int) {
+	switch p {
+	case poolMean:
+		weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / n })
+	case poolMeanSqrtLength:
+		weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
+	case poolWeightedMean: // by position, which the skipped tokens count towards
+		first := float64(skipped + 1)
+		weigh(dst, states, skipped, func(i, n float64) float64 { return (first + i) / (n * (first + (n-1)/2)) })
+	case poolFirst: // the very first token if all are skipped, as in sentence-transformers
+		copy(dst, states)
+		copy(dst, states[skipped*len(dst):])
+	case poolLast:
+		copy(dst, states[max(skipped*len(dst), len(states)-len(dst)):])
+	case poolMax:
+		largest(dst, states[skipped*len(dst):])
+	}
 }
 
-func poolMeanSqrtLength(dst, states []float32, skipped int) {
-	weigh(dst, states, skipped, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
-}
-
-// poolWeightedMean weighs each token by its position, which the skipped ones count towards.
-func poolWeightedMean(dst, states []float32, skipped int) {
-	first := float64(skipped + 1)
-	weigh(dst, states, skipped, func(i, n float64) float64 { return (first + i) / (n * (first + (n-1)/2)) })
-}
-
-// poolFirst takes the very first token if all are skipped, as sentence-transformers does.
-func poolFirst(dst, states []float32, skipped int) {
-	copy(dst, states)
-	copy(dst, states[skipped*len(dst):])
-}
-
-func poolLast(dst, states []float32, skipped int) {
-	copy(dst, states[max(skipped*len(dst), len(states)-len(dst)):])
-}
-
-func poolMax(dst, states []float32, skipped int) {
-	states = states[skipped*len(dst):]
+func largest(dst, states []float32) {
 	copy(dst, states)
 	for ; len(states) > 0; states = states[len(dst):] {
 		for j, x := range states[:len(dst)] {
@@ -112,7 +116,7 @@ func weigh(dst, states []float32, skipped int, weight func(i, n float64) float64
 func (r *recipe) pool(states []float32, width, skipped int) []float32 {
 	vector := make([]float32, width*len(r.pooling))
 	for i, pool := range r.pooling {
-		pool(vector[i*width:][:width], states, min(skipped, len(states)/width))
+		pool.apply(vector[i*width:][:width], states, min(skipped, len(states)/width))
 	}
 	return vector
 }

@@ -157,7 +157,7 @@ func (p spladePooling) pool(logits []float32, width int) []float32 {
 		return weights
 	}
 	// The largest logit has the largest weight, so one logarithm serves the whole text.
-	poolMax(weights, logits, 0)
+	poolMax.apply(weights, logits, 0)
 	for id, logit := range weights {
 		weights[id] = p.saturate(logit)
 	}

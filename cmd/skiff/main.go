@@ -48,7 +48,7 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 	root.AddCommand(
 		newRun(), newInspect(), newBench(), newVerify(), newConvert(),
 		newEmbed(), newRerank(), newClassify(), newEntities(), newAnswer(), newGenerate(), newOCR(),
-		newDetect(), newTranscribe(), newServe(), newDevices(), newVersion(),
+		newDetect(), newTranscribe(), newTune(), newMerge(), newServe(), newDevices(), newVersion(),
 	)
 	root.SetHelpCommand(newHelp())
 	return root

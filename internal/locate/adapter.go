@@ -109,3 +109,15 @@ func (s *Site) ownWeights(ctx context.Context) (string, error) {
 	}
 	return s.name, nil
 }
+
+// NameAsBase returns what the config of an adapter of the site's model should call it, and its revision if any.
+func (s *Site) NameAsBase() (name, revision string) {
+	switch {
+	case s.client == nil:
+		return s.named.absolute().Path, ""
+	case s.namesFile():
+		return strings.TrimPrefix(s.name, hub.Prefix), ""
+	}
+	name, revision, _ = strings.Cut(s.ref.Repo, "@")
+	return name, revision
+}

@@ -88,6 +88,19 @@ func (s *Site) Listener(ctx context.Context) (*engine.Source, error) {
 	return s.sourceAt(local)
 }
 
+// Checkpoint returns the site's checkpoint of transformers, whatever other formats are beside it.
+func (s *Site) Checkpoint(ctx context.Context) (*engine.Source, error) {
+	if s.subfolder != "" && !s.namesFile() {
+		return s.Source(ctx)
+	}
+	const need = "this needs a checkpoint, which is a " + checkpoint.Config + " and safetensors"
+	local, err := s.checkedCheckpoint(ctx, need, models.Check)
+	if err != nil {
+		return nil, err
+	}
+	return s.sourceAt(local)
+}
+
 // checkedCheckpoint returns the path of one of the checkpoint's files, if its config passes a check.
 func (s *Site) checkedCheckpoint(ctx context.Context, need string, check func(config []byte) error) (string, error) {
 	file := cmp.Or(s.ref.File, checkpoint.Config)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
@@ -27,6 +28,8 @@ type Network struct {
 	inputs  map[string]*expr.Var
 	// ports are the names of the inputs, in order.
 	ports []string
+
+	context, width int
 }
 
 // Open adds the parameters to m, which must be the outermost module of a lazy executor.
@@ -48,6 +51,7 @@ func Open(source *engine.Source, m *nn.Module, tuning format.Tuning) (_ *Network
 		c.params[param.Name()] = param
 	}
 	n := &Network{Checkpoint: c, job: tuning.Job, output: imported.Outputs[0].Name, inputs: map[string]*expr.Var{}}
+	n.context, n.width = imported.Context, imported.Graph.Outputs[0].Value.Meta().Shape.At(-1)
 	err = expr.Try(func() {
 		n.forward = nn.Tuned(m, tunable)
 		for _, port := range imported.Inputs {
@@ -130,7 +134,7 @@ func (n *Network) Output() *expr.Var {
 	return output
 }
 
-// Shown returns int64 [texts, longest] for an embedder: 1 for a token, and 0 for padding.
+// Shown returns int64 [texts, longest] for an embedder: 1 for a token that is pooled, and 0 for the rest.
 func (n *Network) Shown() *expr.Var { return n.inputs["shown"] }
 
 // Labels returns those of the texts, end to end, for a classifier or a chat model. There is one for each row of logits.
@@ -145,6 +149,8 @@ type Text struct {
 	Wanted []int
 	// Labels are the right tokens for those, or a classified text's one class.
 	Labels []int64
+	// Unpooled is how many first tokens an embedder leaves out of [Network.Shown].
+	Unpooled int
 }
 
 // Set writes a batch to the inputs.
@@ -166,7 +172,7 @@ func (n *Network) Pack(texts []Text) map[string]*tensor.Tensor {
 	for _, text := range texts {
 		longest = max(longest, len(text.IDs))
 	}
-	var ids, positions, wanted, labels, columns, rows, shown, padded []int64
+	var ids, positions, wanted, labels, columns, rows, shown, mask, padded []int64
 	offsets := []int64{0}
 	for _, text := range texts {
 		start := len(ids)
@@ -176,7 +182,9 @@ func (n *Network) Pack(texts []Text) map[string]*tensor.Tensor {
 		for column := range longest {
 			position := min(column, len(text.IDs)-1)
 			rows, padded = append(rows, int64(start+position)), append(padded, text.IDs[position])
-			shown = append(shown, int64(min(max(len(text.IDs)-column, 0), 1)))
+			isToken := column < len(text.IDs)
+			mask = append(mask, generic.Pick[int64](isToken, 1, 0))
+			shown = append(shown, generic.Pick[int64](isToken && column >= text.Unpooled, 1, 0))
 		}
 		for position := range text.IDs {
 			positions = append(positions, int64(position))
@@ -192,7 +200,7 @@ func (n *Network) Pack(texts []Text) map[string]*tensor.Tensor {
 	table := func(values []int64) *tensor.Tensor { return tensor.Of(values, len(texts), longest) }
 	all := map[string]*tensor.Tensor{
 		"input_ids": list(ids), "position_ids": list(positions), "offsets": list(offsets), "columns": list(columns),
-		"wanted": list(wanted), "rows": table(rows), "shown": table(shown), "attention_mask": table(shown),
+		"wanted": list(wanted), "rows": table(rows), "shown": table(shown), "attention_mask": table(mask),
 		"labels": list(labels),
 	}
 	if !n.isPacked() {

@@ -17,6 +17,7 @@ var layers = []string{
 	"cmd bench deploy examples",
 	"serve internal/protocol/inference",
 	"task",
+	"internal/tuning",
 	"internal/trainable",
 	"nn optim",
 	"hub tokenizer tensorfile internal/locate internal/tools internal/protocol",

@@ -1,0 +1,106 @@
+package task
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/base/generic"
+)
+
+// savedMessage is a message in a file, as OpenAI and transformers spell it.
+type savedMessage struct {
+	Role      string `json:"role"`
+	Content   string `json:"content"`
+	Name      string `json:"name"`
+	Reasoning string `json:"reasoning_content"`
+	CallID    string `json:"tool_call_id"`
+	Calls     []struct {
+		ID, Type string
+		Function struct {
+			Name string
+			// Arguments is an object, or for OpenAI a string that holds one.
+			Arguments json.RawMessage
+		}
+	} `json:"tool_calls"`
+}
+
+func (s savedMessage) message() Message {
+	m := Message{Role: s.Role, Content: s.Content, Name: s.Name, Reasoning: s.Reasoning, CallID: s.CallID}
+	for _, call := range s.Calls {
+		arguments := string(call.Function.Arguments)
+		_ = json.Unmarshal(call.Function.Arguments, &arguments) // which leaves an object as it is
+		m.Calls = append(m.Calls, ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: arguments})
+	}
+	return m
+}
+
+// readConversation fills in the messages and the tools from a row's cells, by their roles.
+func (e *Example) readConversation(cells map[string]string) error {
+	for _, turn := range [][2]string{{"system", "system"}, {"prompt", "user"}, {"response", "assistant"}} {
+		if content := cells[turn[0]]; !isBlank(content) {
+			e.Messages = append(e.Messages, Message{Role: turn[1], Content: content})
+		}
+	}
+	if cells["messages"] != "" {
+		var saved []savedMessage
+		if err := decodeStrictly(cells["messages"], &saved); err != nil {
+			return fmt.Errorf(`its messages are not a list of {"role": "...", "content": "..."}: %w`, err)
+		}
+		e.Messages = generic.Map(saved, savedMessage.message)
+	}
+	if isBlank(cells["tools"]) {
+		return nil
+	}
+	var tools []struct {
+		Type     string
+		Function Tool
+	}
+	err := json.Unmarshal([]byte(cells["tools"]), &tools)
+	for _, tool := range tools {
+		err = cmp.Or(err, needText("name", tool.Function.Name))
+		e.Tools = append(e.Tools, tool.Function)
+	}
+	if err != nil {
+		return fmt.Errorf(`its tools are not a list of {"type": "function", "function": {...}}: %w`, err)
+	}
+	return nil
+}
+
+// decodeStrictly refuses an unknown member, such as a message's weight, which would change what is learnt.
+func decodeStrictly(text string, into any) error {
+	if !json.Valid([]byte(text)) {
+		return errors.New("they are not JSON")
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s is a JSON %s", cmp.Or(misfit.Field, "one"), misfit.Value)
+	}
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+func isAnswer(m Message) bool { return m.Role == "assistant" }
+
+func checkAnswers(messages []Message) error {
+	for i, m := range messages {
+		// Most templates write any role, so a misspelt one would silently lose its answer.
+		if !slices.Contains([]string{"system", "developer", "user", "assistant", "tool"}, m.Role) {
+			return fmt.Errorf("message %d has the role %.40q: want system, developer, user, assistant or tool", i+1, m.Role)
+		}
+		if isAnswer(m) && isBlank(m.Content) && len(m.Calls) == 0 {
+			return fmt.Errorf("message %d, the assistant's, is blank", i+1)
+		}
+	}
+	if len(messages) == 0 || !slices.ContainsFunc(messages[1:], isAnswer) {
+		return errors.New("it has no message of the assistant's that answers another")
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/trainable"
+	"github.com/skiff/skiff/internal/tuning"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+func (r *tuner) prepareClassifier(ctx context.Context) error {
+	labels, err := labelsOf(r.Examples)
+	if err != nil {
+		return err
+	}
+	files := r.reader(ctx)
+	if own := files.classes().Names; len(own) == len(labels) {
+		// A model that has these labels keeps its order, and so what it has learnt of them.
+		inOrder := generic.Map(slices.Sorted(maps.Keys(own)), func(id int) string { return own[id] })
+		if slices.Equal(slices.Sorted(slices.Values(inOrder)), slices.Sorted(slices.Values(labels))) {
+			labels = inOrder
+		}
+	}
+	if err := r.open(ctx, r.site, labels); err != nil {
+		return err
+	}
+	vocabulary, err := loadTokenizer(ctx, r.site)
+	if err != nil {
+		return err
+	}
+	limit, err := r.limit(cmp.Or(textSettings{}.limit(files), vocabulary.MaxLength(), usualMaxTokens), usualMaxTokens)
+	if err := cmp.Or(files.err, err); err != nil {
+		return err
+	}
+	ids := map[string]int64{}
+	for id, label := range labels {
+		ids[label] = int64(id)
+	}
+	return r.encodeAll(ctx, fmt.Sprintf("texts were cut to %d tokens", limit), func(e Example) (tuning.Row, bool, error) {
+		text, isCut, err := encodeWithin(vocabulary, e.Text, limit)
+		text.Labels = []int64{ids[e.Label]}
+		return tuning.Row{Texts: []trainable.Text{text}}, isCut, err
+	})
+}
+
+// labelsOf returns them sorted, with whole numbers by their values, so that the label 10 has the id 10.
+func labelsOf(examples []Example) ([]string, error) {
+	counts := map[string]int{}
+	for _, e := range examples {
+		counts[e.Label]++
+	}
+	labels := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		x, _ := strconv.Atoi(a)
+		y, _ := strconv.Atoi(b)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a, b))
+	})
+	const few = 20
+	switch {
+	case len(labels) == 1:
+		return nil, fmt.Errorf("every row has the label %.60q: a classifier needs at least two", labels[0])
+	case len(labels) > few && 2*len(labels) > len(examples):
+		const advice = "%d rows have %d different labels, such as %.60q: a classifier needs several rows of each"
+		return nil, fmt.Errorf(advice, len(examples), len(labels), labels[0])
+	}
+	return labels, nil
+}
+
+// encodeWithin also reports whether the text was cut.
+func encodeWithin(vocabulary *tokenizer.Tokenizer, text string, limit int) (_ trainable.Text, isCut bool, err error) {
+	encoding, err := vocabulary.Encode(text, tokenizer.EncodeOptions{MaxLength: limit, NoTruncation: true})
+	if isCut = errors.Is(err, tokenizer.ErrTooLong); isCut {
+		encoding, err = vocabulary.Encode(text, tokenizer.EncodeOptions{MaxLength: limit})
+	}
+	if err == nil && len(encoding.IDs) == 0 {
+		err = errors.New("a text has no tokens")
+	}
+	return trainable.Text{IDs: encoding.IDs}, isCut, err
+}
+
+func (r *tuner) prepareEmbedder(ctx context.Context) (err error) {
+	files := r.reader(ctx)
+	saved := files.savedModel()
+	e := &Embedder{prompting: files.prompting(saved), encoder: &encoder{}}
+	if files.isStatic(saved) || isTextTower(files.modelType()) {
+		files.refusef("only a transformer whose tokens' states are pooled can be tuned as an embedder")
+	}
+	e.recipe = files.readRecipe(saved)
+	if saved.modules != nil && files.err == nil {
+		r.subfolder = path.Clean(saved.modules[0].Path)
+	}
+	if e.recipe.expandsQueries || r.subfolder != "." && r.lora != nil {
+		files.refusef("query_expansion cannot be tuned, and nor can a Transformer in a subfolder through LoRA")
+	}
+	if files.err != nil {
+		return files.err
+	}
+	if err := r.open(ctx, files.site, nil); err != nil {
+		return err
+	}
+	e.tokenizer, err = e.recipe.loadTokenizer(ctx, files.site)
+	if err != nil {
+		return err
+	}
+	e.encoder.width = r.learner.Width()
+	r.recipe = &e.recipe
+	if err := e.recipe.complete(e.tokenizer, e.encoder, r.options); err != nil {
+		return err
+	}
+	if err := r.encodePairs(ctx, e); err != nil {
+		return err
+	}
+	if err := r.carryModules(ctx, saved); err != nil {
+		return err
+	}
+	head := tuning.Head{Kept: e.recipe.kept}
+	for _, mode := range e.recipe.pooling {
+		head.Pooling = append(head.Pooling, string(mode))
+	}
+	for _, d := range e.recipe.dense {
+		// An adapter could not hold a change to these.
+		module := &tuning.Dense{Model: d.model, NormalizesInput: d.normalizesInput, IsTrained: r.lora == nil}
+		head.Dense = append(head.Dense, module)
+	}
+	r.dense = head.Dense
+	return r.learner.Embed(head, r.rows)
+}
+
+// side is how an embedder reads its queries, or its documents.
+type side struct {
+	prompt          string
+	limit, unpooled int
+}
+
+// sideOf uses the default prompt, unless the model has one for queries or for documents.
+func (r *tuner) sideOf(e Embedder, name string) (s side, err error) {
+	if prompts := e.prompting.prompts; prompts[queryPrompt]+prompts[documentPrompt] != "" {
+		e.prompting.chosenName = name
+	}
+	s.prompt = e.prompting.text()
+	s.limit, err = r.limit(e.MaxTokens(), usualMaxTokens)
+	if err == nil {
+		s.unpooled, err = e.unpooledTokens()
+	}
+	return s, err
+}
+
+func (r *tuner) encodePairs(ctx context.Context, e *Embedder) error {
+	queries, errQueries := r.sideOf(*e, queryPrompt)
+	documents, errDocuments := r.sideOf(*e, documentPrompt)
+	if err := cmp.Or(errQueries, errDocuments); err != nil {
+		return err
+	}
+	textsOf := func(e Example) []string {
+		return slices.DeleteFunc([]string{e.Query, e.Positive, e.Negative}, isBlank)
+	}
+	keys, candidates := map[string]int{}, map[string]bool{}
+	for _, example := range r.Examples {
+		for i, text := range textsOf(example) {
+			keys[text] = cmp.Or(keys[text], len(keys)+1)
+			if i > 0 {
+				candidates[text] = true
+			}
+		}
+	}
+	if len(candidates) < 2 {
+		return errors.New("every row has the same positive, so there is nothing to tell it from")
+	}
+	warning := fmt.Sprintf("texts were cut to %d tokens", documents.limit)
+	return r.encodeAll(ctx, warning, func(example Example) (row tuning.Row, isCut bool, err error) {
+		for i, words := range textsOf(example) {
+			s := generic.Pick(i == 0, queries, documents)
+			text, isLong, err := encodeWithin(e.tokenizer, s.prompt+words, s.limit)
+			if err != nil {
+				return row, false, err
+			}
+			text.Unpooled = min(s.unpooled, len(text.IDs)-1)
+			row.Texts, row.Keys = append(row.Texts, text), append(row.Keys, keys[words])
+			isCut = isCut || isLong
+		}
+		return row, isCut, nil
+	})
+}

@@ -42,7 +42,7 @@ type Run struct {
 	cut   int
 }
 
-// Start returns a run of AdamW, with the clipping and the lack of weight decay that transformers' Trainer has.
+// Start returns a run with the defaults of transformers' Trainer: clipping, and AdamW with no decay, which is Adam.
 func (l *Learner) Start(p Plan, rows []Row) (_ *Run, err error) {
 	r := &Run{learner: l, batches: batches{Plan: p, rows: rows}, cut: -1}
 	r.world, err = ranks.World()
@@ -54,7 +54,7 @@ func (l *Learner) Start(p Plan, rows []Row) (_ *Run, err error) {
 		return optim.Warmup(warmUp, optim.Linear(rate, 0, r.Steps()-warmUp))
 	}
 	options := optim.TrainerOptions{
-		Optimizer: optim.AdamW{}, Rate: schedule(p.Rate), ClipNorm: 1, Feed: r.feed,
+		Optimizer: optim.Adam{}, Rate: schedule(p.Rate), ClipNorm: 1, Feed: r.feed,
 		// There is room for a pass for each row. Most are skipped, and a checkpoint suits any number of ranks.
 		Accumulate: p.Batch,
 	}

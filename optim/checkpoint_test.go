@@ -31,6 +31,17 @@ func TestOpensVersion1(t *testing.T) {
 	testenv.Near(t, "the losses after step 7", tensor.Of(c.trainTo(t, 12), -1), want, 1e-4)
 }
 
+// This one was written by commit 176d186, whose run gave these losses.
+func TestOpensVersion1WithMomentum(t *testing.T) {
+	c := variant{4, 4, optim.SGD{Momentum: 0.9}}.on(t, newModule(t, expr.LazyFull))
+	check(t, c.Load("testdata/version1-sgd.safetensors"))
+	if _, saved := c.saved(t); saved != read(t, "testdata/version1-sgd.safetensors") {
+		t.Error("it is saved as other bytes")
+	}
+	want := tensor.Of([]float32{0.8950894, 0.99357724, 0.680056, 0.556938, 0.68736345}, -1)
+	testenv.Near(t, "the losses after step 5", tensor.Of(c.trainTo(t, 10), -1), want, 1e-4)
+}
+
 func TestResumesExactlyFromAnyStep(t *testing.T) {
 	for _, mode := range []expr.Mode{expr.Eager, expr.LazyFull} {
 		whole := usual.on(t, newModule(t, mode))

@@ -4,7 +4,7 @@
 //
 // The model maps "images", float32[batch, 1, 28, 28] in 0..1, to ten "scores".
 // Beside it go a plot of the loss and a checkpoint, from which the same command
-// resumes if it was stopped.
+// resumes if it was stopped. Under mpiexec, the processes train it together.
 package main
 
 import (
@@ -23,6 +23,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/mpi"
 	"github.com/skiff/skiff/nn"
 	"github.com/skiff/skiff/optim"
 	"github.com/skiff/skiff/tensor"
@@ -110,6 +111,9 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 	if err := train(ctx, s, m, net, training); err != nil {
 		return err
 	}
+	if mpi.Rank() != 0 {
+		return nil
+	}
 
 	images := ex.Input(tensor.Float32, -1, 1, side, side).Named("images")
 	model, err := expr.Compile([]*expr.Var{images}, []*expr.Var{net(images).Named("scores")})
@@ -153,11 +157,16 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 		return fmt.Errorf("%w; delete it to start again", err)
 	case trainer.Steps() > steps:
 		return fmt.Errorf("%s is past epoch %d; delete it to start again", checkpoint, s.epochs)
-	default:
+	case mpi.Rank() == 0:
 		log.Printf("resuming after step %d, from %s", trainer.Steps(), checkpoint)
 	}
 	losses := readCurve(s, trainer.Steps())
-	save := func() error { return errors.Join(losses.write(s), trainer.Save(checkpoint)) }
+	save := func() error {
+		if mpi.Rank() != 0 {
+			return nil
+		}
+		return errors.Join(losses.write(s), trainer.Save(checkpoint))
+	}
 	for began := time.Now(); trainer.Steps() < steps; {
 		loss, err := trainer.Step(ctx)
 		if errors.Is(err, context.Canceled) {
@@ -167,7 +176,7 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 			return err
 		}
 		losses = append(losses, loss)
-		if done := trainer.Steps(); done%saveEvery == 0 && done < steps {
+		if done := trainer.Steps(); done%saveEvery == 0 && done < steps && mpi.Rank() == 0 {
 			epoch := (done-1)/batches.PerEpoch() + 1
 			recent := losses.mean(len(losses)-saveEvery, len(losses))
 			elapsed := time.Since(began).Round(time.Second)

@@ -19,7 +19,7 @@ var layers = []string{
 	"task",
 	"internal/tuning",
 	"internal/trainable",
-	"nn optim",
+	"nn optim mpi",
 	"hub tokenizer tensorfile internal/locate internal/tools internal/protocol",
 	"op",
 	"expr",

@@ -48,6 +48,9 @@ func GPU(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_GPU") }
 // CUDA returns the folder that .ci/cuda fills: NVRTC in lib, and NVIDIA's headers in include.
 func CUDA(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_CUDA") }
 
+// MPI returns the folder that .ci/mpi fills with MPICH 5. Debian's MPICH and gcc must be installed too.
+func MPI(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MPI") }
+
 // Network returns only if the test may download from the model hub.
 func Network(t testing.TB) { t.Helper(); need(t, "SKIFF_TEST_NETWORK") }
 

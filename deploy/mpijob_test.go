@@ -74,7 +74,8 @@ func TestMPIJobFitsTheOperatorsSchema(t *testing.T) {
 		return schema.Validate(manifest)
 	}
 	check(t, validate(string(text)))
-	for right, wrong := range map[string]string{"claimName": "claim", "MPICH": "MPICH5", `"4"`: "4", "fsGroup": "group"} {
+	mistakes := map[string]string{"claimName": "claim", "MPICH": "MPICH5", `"4"`: "4", "fsGroup": "group"}
+	for right, wrong := range mistakes {
 		if validate(strings.Replace(string(text), right, wrong, 1)) == nil {
 			t.Errorf("%s passes in place of %s", wrong, right)
 		}

@@ -53,7 +53,8 @@ func (s *session) begin(r request, bucket []byte) (*transfer, error) {
 	t := &transfer{}
 	data, handle := unsafe.Pointer(&bucket[0]), unsafe.Pointer(&t.handle)
 	if r.Operation == broadcast {
-		return t, call(&s.ibcast, uintptr(data), uintptr(r.Bytes), s.byteType, uintptr(r.From), s.commWorld, uintptr(handle))
+		count, from := uintptr(r.Bytes), uintptr(r.From)
+		return t, call(&s.ibcast, uintptr(data), count, s.byteType, from, s.commWorld, uintptr(handle))
 	}
 	count, dtype := uintptr(r.Bytes/4), s.floatType
 	if r.Operation == sumFloat64 {

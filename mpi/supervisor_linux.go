@@ -36,7 +36,8 @@ func supervise(launch ranks.Launch) error {
 	// A library that does not speak its launcher's protocol makes a job of each process.
 	if session.count == 1 || launch.Count != 0 && session.count != launch.Count {
 		return fmt.Errorf("an MPI launcher started this process (%v), but %s counts %d in the job: "+
-			"use the mpiexec that came with that library (Open MPI's is not supported)", launch, lib.path, session.count)
+			"use the mpiexec that came with that library (Open MPI's is not supported)",
+			launch, lib.path, session.count)
 	}
 	s := supervisor{session: session}
 	s.program, err = startProgram(s.rank, s.count)

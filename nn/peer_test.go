@@ -53,6 +53,7 @@ func crossEntropyWith(options nn.CrossEntropyOptions) builder {
 }
 
 var classWeights = []float32{1, 2, 0.5, 3, 0, 1, 4, 0.25}
+var smoothedWeighted = nn.CrossEntropyOptions{Smoothing: 0.2, ClassWeights: classWeights}
 
 func saturatedBinaryCrossEntropy(x *expr.Var) *expr.Var {
 	return nn.BinaryCrossEntropy(expr.Mul(x, 50), expr.Sigmoid(x))
@@ -111,7 +112,7 @@ var layers = map[string]struct {
 	"ignored":            {sequences, crossEntropyWith(nn.CrossEntropyOptions{})},
 	"smoothed":           {sequences, crossEntropyWith(nn.CrossEntropyOptions{Smoothing: 0.2})},
 	"weighted":           {rows, crossEntropyWith(nn.CrossEntropyOptions{ClassWeights: classWeights})},
-	"smoothed_weighted":  {sequences, crossEntropyWith(nn.CrossEntropyOptions{Smoothing: 0.2, ClassWeights: classWeights})},
+	"smoothed_weighted":  {sequences, crossEntropyWith(smoothedWeighted)},
 	"binary":             {rows, fixed(saturatedBinaryCrossEntropy)},
 	"squared_error":      {rows, fixed(func(x *expr.Var) *expr.Var { return nn.SquaredError(x, expr.Cos(x)) })},
 }

@@ -149,7 +149,8 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 	accumulated := cmp.Or(metadata[accumulateKey], "1")
 	isFed := t.options.Batches != nil || t.options.Feed != nil
 	if isFed && accumulated != strconv.Itoa(t.options.Accumulate) {
-		return 0, fmt.Errorf("it was trained with an Accumulate of %s, but that is %d", accumulated, t.options.Accumulate)
+		return 0, fmt.Errorf("it was trained with an Accumulate of %s, but that is %d",
+			accumulated, t.options.Accumulate)
 	}
 	return done, nil
 }

@@ -30,7 +30,7 @@ func (t *Trainer) assignRules() error {
 	t.trained = make([]trained, len(t.options.Params))
 	for i, group := range t.options.Groups {
 		if err := t.addGroup(group); err != nil {
-			return fmt.Errorf("Groups[%d]: %w", i, err)
+			return fmt.Errorf("in Groups[%d]: %w", i, err)
 		}
 	}
 	var rest Group

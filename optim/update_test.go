@@ -15,7 +15,8 @@ import (
 func TestGroupsFollowTheirOwnFormulas(t *testing.T) {
 	rates := []float64{0.1, 0.1, 0.02, 0.3}
 	formulas := []formula{
-		adam(0.9, 0.999, 1e-8, 0, 0.5), adam(0.9, 0.999, 1e-8, 0, 0), adam(0.9, 0.999, 1e-8, 0, 0.5), sgd(0.5, 0, false),
+		adam(0.9, 0.999, 1e-8, 0, 0.5), adam(0.9, 0.999, 1e-8, 0, 0),
+		adam(0.9, 0.999, 1e-8, 0, 0.5), sgd(0.5, 0, false),
 	}
 	want := []float64{1, 1, 1, 1}
 	for i := range want {

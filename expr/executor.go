@@ -12,6 +12,8 @@ import (
 	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Mode says when an executor's operators do their work.
@@ -58,6 +60,8 @@ type Executor struct {
 	measurements []measurement
 	// programs belong to the Vars that they compute, and are here for Close.
 	programs []weak.Pointer[program]
+	// onDevice are the contents of Vars, likewise.
+	onDevice []weak.Pointer[tensor.Tensor]
 }
 
 // tick is a reading of an executor's clock.
@@ -95,24 +99,38 @@ func (ex *Executor) Mode() Mode { return ex.mode }
 // called. Once it is cancelled they do none, and their results hold its error.
 func (ex *Executor) SetContext(ctx context.Context) { ex.ctx = ctx }
 
-// Close releases the plans and the working memory. Tensors that were read stay
-// valid, and all later work fails with [skiff.ErrClosed].
+// Close releases the plans, the working memory, and all that Vars hold on a device.
+// Tensors that were read stay valid, and all later work fails with [skiff.ErrClosed].
 func (ex *Executor) Close() error {
 	for _, held := range ex.programs {
 		if p := held.Value(); p != nil {
 			p.close()
 		}
 	}
+	for _, held := range ex.onDevice {
+		if t := held.Value(); t != nil {
+			t.Release()
+		}
+	}
 	ex.closed = true
-	ex.programs = nil
+	ex.programs, ex.onDevice = nil, nil
 	ex.eager = nil
 	return nil
 }
 
-func (ex *Executor) remember(p *program) {
-	if len(ex.programs) == cap(ex.programs) {
-		isGone := func(held weak.Pointer[program]) bool { return held.Value() == nil }
-		ex.programs = slices.DeleteFunc(ex.programs, isGone)
+func (ex *Executor) remember(p *program) { ex.programs = appendWeakly(ex.programs, p) }
+
+// own has Close release some contents, if they are on a device.
+func (ex *Executor) own(contents *graph.Array) {
+	if contents.Remote != nil {
+		ex.onDevice = appendWeakly(ex.onDevice, contents.Remote.Owner)
 	}
-	ex.programs = append(ex.programs, weak.Make(p))
+}
+
+// appendWeakly first drops what has been collected, if the list would have to grow.
+func appendWeakly[T any](list []weak.Pointer[T], added *T) []weak.Pointer[T] {
+	if len(list) == cap(list) {
+		list = slices.DeleteFunc(list, func(held weak.Pointer[T]) bool { return held.Value() == nil })
+	}
+	return append(list, weak.Make(added))
 }

@@ -123,7 +123,9 @@ func (v *Var) destination() graph.Array {
 	case !v.input.shared:
 		return v.data
 	case v.data.Remote != nil:
-		return graph.NewRemote(v.ex.config.Backend.Place, v.data.DType, v.data.Dims)
+		fresh := graph.NewRemote(v.ex.config.Backend.Place, v.data.DType, v.data.Dims)
+		v.ex.own(&fresh)
+		return fresh
 	}
 	return graph.NewArray(v.data.DType, v.data.Dims, v.ex.config.Budget)
 }

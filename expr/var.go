@@ -127,6 +127,9 @@ func (v *Var) hold(contents graph.Array) {
 	v.data = contents
 	v.ready = true
 	v.err = nil
+	if v.ex != nil {
+		v.ex.own(&contents)
+	}
 }
 
 func (v *Var) dropContents() {

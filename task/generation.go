@@ -145,6 +145,9 @@ func (r *generation) extend(
 	}
 	r.reply.begin(first)
 	request := generate.Request[[]Token]{Prompt: ids, Choose: r.choose, Conversation: r.conversation}
+	if r.reply.form == nil && r.reply.ofCalls == nil {
+		request.Likeliest = sampling.logitsNeeded()
+	}
 	return relay(generate.Continue(ctx, r.decoder, request), yield)
 }
 
@@ -192,6 +195,9 @@ func (r *generation) choose(logits []float32, p generate.Progress) (choice gener
 	sampled, err := r.sample(logits)
 	if err != nil {
 		return choice, err
+	}
+	if p.Shortlist != nil {
+		sampled.ID = p.Shortlist[sampled.ID]
 	}
 	for next := []Token{sampled}; len(next) > 0 && !choice.Ends; next = next[1:] {
 		token := next[0]

@@ -18,7 +18,7 @@ func loadWithPacked(source *engine.Source, options []skiff.Option) (*engine.Mode
 	if err != nil {
 		return nil, err
 	}
-	if !config.Backend.Place.IsHost() { // a device's attention is tuned for padded batches
+	if config.Backend.Offloads != nil { // a vendor's place has kernels only for the operators of padded batches
 		return engine.Load(source, config)
 	}
 	return engine.Load(source, config, format.Packed)

@@ -100,6 +100,19 @@ func (s Sampling) Validate() error {
 	return s.validateBeams()
 }
 
+// logitsNeeded returns how many of the greatest decide a choice, or 0 if any of them might.
+func (s Sampling) logitsNeeded() int {
+	isPenalised := cmp.Or(s.RepetitionPenalty, 1) != 1 || s.FrequencyPenalty != 0 || s.PresencePenalty != 0
+	isRestricted := s.NoRepeatNgram > 0 || len(s.Banned) > 0 || s.MinTokens > 0
+	switch {
+	case isPenalised || isRestricted || len(s.LogitBias) > 0 || s.Logprobs:
+		return 0
+	case s.Temperature == 0:
+		return 1
+	}
+	return s.TopK
+}
+
 // sampler chooses the tokens of one text.
 type sampler struct {
 	Sampling
@@ -183,7 +196,7 @@ func argmax(logits []float32) (best int, top float32) {
 }
 
 func (s *sampler) penalize(logits []float32) {
-	if s.RepetitionPenalty == 0 {
+	if s.RepetitionPenalty == 0 || s.RepetitionPenalty == 1 {
 		return
 	}
 	for id := range s.seen {

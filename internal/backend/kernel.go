@@ -33,11 +33,16 @@ const (
 	// UpdatesFirstInput is for a kernel that writes only part of its output. The output
 	// starts as the first input: its very memory if nothing reads that later, or else a copy.
 	UpdatesFirstInput
+	// UpdatesFirstTwoInputs is that for the second output and the second input too.
+	UpdatesFirstTwoInputs
 )
 
-// Allows reports whether the output may be written over one of the inputs.
-func (a Aliasing) Allows(input int) bool {
-	return a == AnyInput || a == UpdatesFirstInput && input == 0
+// Updated returns how many outputs start as the inputs in their places.
+func (a Aliasing) Updated() int { return max(int(a)-int(AnyInput), 0) }
+
+// Allows reports whether an output may be written over an input.
+func (a Aliasing) Allows(input, output int) bool {
+	return a == AnyInput || input == output && input < a.Updated()
 }
 
 // Runner computes one step, for one run at a time.

@@ -46,25 +46,28 @@ type pass func(*graph.Graph) *graph.Graph
 func (c *Compiler) passes() []pass {
 	fold := repeated(c.fold)
 	return []pass{
-		c.keepBlockWeights, // before folding would decode them for good
-		widenHalves,        // early, so that the others need only know float32
-		c.keepHalfWeights,  // before folding would widen them for good
-		fold,               // leaves one spelling of each formula, for the patterns to find
-		repeated(fuse),     // while formulas are as they were written, before transposes move through them
-		sinkTransposes,     // leaves convolutions next to what follows them
-		fold,               // the transposes that reached constants
-		c.findQuantized,    // needs products next to the conversions of their inputs
-		repeated(fuse),     // what the moves above have brought together
-		c.offload,          // while nodes are still the plain ones that a vendor has kernels for
-		fuseEpilogues,      // before chains would take the same nodes
-		arrangeCodes,       // once products quantise their own results
-		c.fuseExpansions,   // once each convolution has its epilogue
-		joinProjections,    // once their biases are part of them
-		fold,               // the joined weights
-		c.chooseArithmetic, // once the weights are final, since scaling or joining them needs floats
-		narrowCache,        // which follows from the products' arithmetic
-		c.optimizeBodies,   // those of the branches that folding has not removed
-		fuseChains,         // last, since no pattern sees into a chain
+		c.onDevice(c.joinExperts),  // while the experts are as they were written, and so alike
+		c.keepBlockWeights,         // before folding would decode them for good
+		widenHalves,                // early, so that the others need only know float32
+		c.keepHalfWeights,          // before folding would widen them for good
+		fold,                       // leaves one spelling of each formula, for the patterns to find
+		repeated(fuse),             // while formulas are as they were written, before transposes move through them
+		sinkTransposes,             // leaves convolutions next to what follows them
+		fold,                       // the transposes that reached constants
+		c.findQuantized,            // needs products next to the conversions of their inputs
+		repeated(fuse),             // what the moves above have brought together
+		c.offload,                  // while nodes are still the plain ones that a vendor has kernels for
+		fuseEpilogues,              // before chains would take the same nodes
+		arrangeCodes,               // once products quantise their own results
+		c.fuseExpansions,           // once each convolution has its epilogue
+		joinProjections,            // once their biases are part of them
+		fold,                       // the joined weights
+		c.chooseArithmetic,         // once the weights are final, since scaling or joining them needs floats
+		narrowCache,                // which follows from the products' arithmetic
+		c.onDevice(lookUpInBlocks), // for the tables that no product is tied to
+		c.onDevice(saveLaunches),   // once products and pages have their types
+		c.optimizeBodies,           // those of the branches that folding has not removed
+		fuseChains,                 // last, since no pattern sees into a chain
 	}
 }
 

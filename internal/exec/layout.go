@@ -3,7 +3,6 @@ package exec
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -93,8 +92,10 @@ func (f *Frame) layOut(s *step, b *boundStep) {
 			f.addMove(s, b, i, 0, ops.ViewOf(b.call.In[i]), part)
 		}
 	}
-	if s.kernel != nil && s.kernel.Aliases == backend.UpdatesFirstInput && b.mode == computed {
-		f.addMove(s, b, 0, 0, ops.ViewOf(b.call.In[0]), ops.ViewOf(b.call.Out[0]))
+	if s.kernel != nil && b.mode == computed {
+		for i := range s.kernel.Aliases.Updated() {
+			f.addMove(s, b, i, i, ops.ViewOf(b.call.In[i]), ops.ViewOf(b.call.Out[i]))
+		}
 	}
 	for _, slot := range s.frees {
 		if block := f.values[slot].block; block != nil {
@@ -143,7 +144,7 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 	owner := v
 	if v.container != nil {
 		owner = v.container
-	} else if donor := f.donor(s, v); donor != nil {
+	} else if donor := f.donor(s, slices.Index(s.out, slot)); donor != nil {
 		v.block, v.offset = donor.block, donor.offset
 		v.block.refs++
 		return
@@ -167,34 +168,35 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 	}
 }
 
-// donor returns an input whose memory the step can overwrite with v: it is in
+// donor returns an input whose memory the step can overwrite with an output: it is in
 // the cache already.
-func (f *Frame) donor(s *step, v *value) *value {
+func (f *Frame) donor(s *step, output int) *value {
 	for i, slot := range s.in {
 		in := &f.values[slot]
 		isLastUse := in.block != nil && in.block.inArena && in.block.refs == 1 && slices.Contains(s.frees, slot)
-		if isLastUse && s.canOverwrite(i, in, v) && f.overwritesAll(s, in.block, v) {
+		if isLastUse && f.canOverwrite(s, i, output) && f.overwritesAll(s, in.block, output) {
 			return in
 		}
 	}
 	return nil
 }
 
-// overwritesAll reports whether the step may write out over each of its inputs that lies in a block.
-func (f *Frame) overwritesAll(s *step, b *block, out *value) bool {
+// overwritesAll reports whether the step may write an output over each of its inputs that lies in a block.
+func (f *Frame) overwritesAll(s *step, b *block, output int) bool {
 	for i, slot := range s.in {
-		if in := &f.values[slot]; in.block == b && !s.canOverwrite(i, in, out) {
+		if f.values[slot].block == b && !f.canOverwrite(s, i, output) {
 			return false
 		}
 	}
 	return true
 }
 
-// canOverwrite reports whether the step may write out over one of its inputs.
-func (s *step) canOverwrite(input int, in, out *value) bool {
-	if s.kernel == nil || !s.kernel.Aliases.Allows(input) {
+// canOverwrite reports whether the step may write one of its outputs over one of its inputs.
+func (f *Frame) canOverwrite(s *step, input, output int) bool {
+	if s.kernel == nil || !s.kernel.Aliases.Allows(input, output) {
 		return false
 	}
+	in, out := &f.values[s.in[input]], &f.values[s.out[output]]
 	return in.span == out.span && in.span > 0 && in.DType == out.DType && in.Strides == nil && out.Strides == nil
 }
 

@@ -84,9 +84,11 @@ func (f *Frame) canWriteDirectly(result *block) bool {
 // result, and can do so in place.
 func (f *Frame) overwritesLast(input, result *block) bool {
 	s := &f.plan.steps[result.first]
-	out := &f.values[s.out[0]]
-	writesAll := out.block == result && out.span == input.size && out.offset == 0
-	return input.last == result.first && writesAll && f.overwritesAll(s, input, out)
+	output := slices.IndexFunc(s.out, func(slot int) bool {
+		out := &f.values[slot]
+		return out.block == result && out.span == input.size && out.offset == 0
+	})
+	return input.last == result.first && output >= 0 && f.overwritesAll(s, input, output)
 }
 
 func (f *Frame) deliverResults() {

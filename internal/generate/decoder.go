@@ -6,6 +6,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,11 @@ func Load(source *engine.Source, config exec.Config) (_ *Decoder, err error) {
 	config.Resident = true // the pages stay where the kernels are
 	compiler := compile.New(config)
 	compiler.FewRows = true
-	g := compiler.Optimize(model.Graph)
+	var shortlisting *graph.Graph
+	if config.Backend.KeepsValues() {
+		shortlisting = withShortlist(model.Graph)
+	}
+	g := compiler.Optimize(cmp.Or(shortlisting, model.Graph))
 	plan, err := exec.NewPlan(g, config)
 	graph.Check(err)
 
@@ -52,6 +57,7 @@ func Load(source *engine.Source, config exec.Config) (_ *Decoder, err error) {
 	// Idle frames would keep the pool's old memory alive when it moves.
 	pages := newPool(config, pageInputs, plan.DropIdle)
 	passes := &network{plan: plan, vocabulary: d.vocabulary, states: states, budget: config.Budget}
+	passes.shortlists = shortlisting != nil
 	d.scheduler = newScheduler(passes, pages, d.context)
 	d.scheduler.shortContext = imported.ShortContext
 	return d, nil

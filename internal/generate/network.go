@@ -20,9 +20,11 @@ type feed struct {
 
 	// logits are what the pass gave, and the rest is what was chosen from them.
 	logits []float32
-	right  int // of the draft
-	ends   bool
-	err    error
+	// shortlist, unless it is nil, has the token of each logit.
+	shortlist []int64
+	right     int // of the draft
+	ends      bool
+	err       error
 }
 
 // wanted returns how many of the feed's last positions need logits.
@@ -40,6 +42,8 @@ type network struct {
 	logits     []float32
 	states     *states
 	budget     memory.Budget
+	// shortlists says that the graph is one of [withShortlist].
+	shortlists bool
 }
 
 // run writes the keys and values of some feeds to their pages, and gives them their logits until the next pass.
@@ -48,28 +52,53 @@ func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (e
 	f := n.plan.Acquire()
 	defer n.plan.Release(f)
 	rows := describe(f.In[:firstCacheInput], feeds)
-	graph.Check(memory.AccountOf(ctx).Take(4 * rows * n.vocabulary))
-	if len(n.logits) < rows*n.vocabulary {
-		n.logits = memory.Make[float32](rows * n.vocabulary)
-	}
-	logits := n.logits[:rows*n.vocabulary]
 	var states []byte
 	if n.states.exist() {
 		states = n.states.gather(ctx, feeds, n.budget)
 	}
 	n.states.place(f.In[firstCacheInput:], pages, states, len(feeds))
 	n.states.place(f.Out, pages, n.states.after, len(feeds))
-	f.Out[len(f.Out)-1] = *graph.ArrayOf(logits, rows, n.vocabulary)
-	for i := range feeds {
-		size := feeds[i].wanted() * n.vocabulary
-		feeds[i].logits, logits = logits[:size], logits[size:]
-		if feeds[i].Observe != nil {
-			f.Observe = feeds[i].Observe
+	n.placeLogits(ctx, f.Out, feeds, rows)
+	for _, feed := range feeds {
+		if feed.Observe != nil {
+			f.Observe = feed.Observe
 		}
 	}
 	graph.Check(f.Run(ctx))
+	if all := f.Out[len(f.Out)-1]; all.Remote != nil {
+		release(all)
+	}
 	n.states.scatter(feeds)
 	return nil
+}
+
+// placeLogits gives memory to the last outputs, and each feed its part of that.
+func (n *network) placeLogits(ctx context.Context, out []graph.Array, feeds []feed, rows int) {
+	last := len(out) - 1
+	var logits []float32
+	var tokens []int64
+	if n.shortlists {
+		logits, tokens = make([]float32, rows*shortlisted), make([]int64, rows*shortlisted)
+		out[last-2], out[last-1] = *graph.ArrayOf(logits, rows, shortlisted), *graph.ArrayOf(tokens, rows, shortlisted)
+		out[last] = graph.Array{} // which leaves them on the device
+	}
+	width := shortlisted
+	if !n.shortlists || slices.ContainsFunc(feeds, needsAllLogits) {
+		graph.Check(memory.AccountOf(ctx).Take(4 * rows * n.vocabulary))
+		if len(n.logits) < rows*n.vocabulary {
+			n.logits = memory.Make[float32](rows * n.vocabulary)
+		}
+		logits, tokens, width = n.logits[:rows*n.vocabulary], nil, n.vocabulary
+		out[last] = *graph.ArrayOf(logits, rows, width)
+	}
+	for i := range feeds {
+		size := feeds[i].wanted() * width
+		feeds[i].logits, logits = logits[:size], logits[size:]
+		feeds[i].shortlist = nil
+		if tokens != nil {
+			feeds[i].shortlist, tokens = tokens[:size], tokens[size:]
+		}
+	}
 }
 
 // describe fills the inputs that say which tokens there are and where their pages are. It returns the rows of logits.

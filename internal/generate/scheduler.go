@@ -297,7 +297,13 @@ func (s *scheduler) advance(f *feed) {
 		f.computed += len(f.tokens)
 	}
 	progress := Progress{Cached: max(f.prompt-f.computed, 0), Longest: s.longest()}
-	for logits := range slices.Chunk(f.logits, s.network.vocabulary) {
+	wanted := f.wanted()
+	for row := range wanted {
+		width := len(f.logits) / wanted
+		logits := f.logits[row*width:][:width:width]
+		if f.shortlist != nil {
+			progress.Shortlist = f.shortlist[row*width:][:width]
+		}
 		f.started = true
 		ids, ends, err := f.ask(logits, progress)
 		graph.Check(cmp.Or(err, checkIDs(ids, s.network.vocabulary)))

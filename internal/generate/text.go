@@ -22,6 +22,9 @@ type Request[T any] struct {
 	// Choose is given the logits of what follows the text so far, which it may change. The calls come one
 	// at a time, on other goroutines than the reader's, and the last may come after the reader has left.
 	Choose func(logits []float32, p Progress) (Choice[T], error)
+	// Likeliest, unless it is 0, says that Choose looks only at so many of the greatest logits, and not at
+	// their places. It may then be given a [Progress.Shortlist].
+	Likeliest int
 	// Conversation, if set, is given the text's pages when it ends.
 	Conversation *Conversation
 }
@@ -32,6 +35,8 @@ type Progress struct {
 	Cached int
 	// Longest is the most tokens that the context and the memory limit allow. The text ends when it has so many.
 	Longest int
+	// Shortlist, if set, has the token of each logit. Those are then only the greatest, in descending order.
+	Shortlist []int64
 }
 
 // Choice is how a text goes on.
@@ -91,10 +96,11 @@ type text struct {
 	ask    func(logits []float32, p Progress) (ids []int64, ends bool, err error)
 	unread func() int
 	// end is called once, with the text's error if it has one.
-	end      func(err error)
-	shared   *memory.Pool // the budget that the request shares with other jobs, if any
-	keep     *lease       // its conversation's
-	admitted atomic.Bool
+	end       func(err error)
+	shared    *memory.Pool // the budget that the request shares with other jobs, if any
+	keep      *lease       // its conversation's
+	likeliest int          // its request's
+	admitted  atomic.Bool
 
 	ids     []int64
 	lease   lease
@@ -172,7 +178,7 @@ func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bo
 }
 
 func newText[T any](ctx context.Context, r Request[T], values chan<- T) *text {
-	t := &text{ids: slices.Clone(r.Prompt), prompt: len(r.Prompt)}
+	t := &text{ids: slices.Clone(r.Prompt), prompt: len(r.Prompt), likeliest: r.Likeliest}
 	t.Settings, _ = ctx.Value(settingsKey{}).(Settings)
 	t.shared = memory.AccountOf(ctx).Pool()
 	if r.Conversation != nil {

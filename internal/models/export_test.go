@@ -33,3 +33,6 @@ func (s seeded) Get(name string, dims []int) value {
 	}
 	return s.made[name]
 }
+
+// Types returns the model_type of each architecture.
+func Types() []string { return modelTypes() }

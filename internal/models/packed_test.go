@@ -103,7 +103,12 @@ func packed(texts ...[]int64) tensors {
 
 func run(t *testing.T, imported *format.Model, inputs tensors) map[string][]float32 {
 	t.Helper()
-	model, err := engine.New(imported, parity.Config(t, device.CPU, 2))
+	return runOn(t, device.CPU, imported, inputs)
+}
+
+func runOn(t *testing.T, place device.Place, imported *format.Model, inputs tensors) map[string][]float32 {
+	t.Helper()
+	model, err := engine.New(imported, parity.Config(t, place, 2))
 	if err != nil {
 		t.Fatal(err)
 	}

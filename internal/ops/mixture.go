@@ -29,3 +29,35 @@ func (Mixture) Infer(r *graph.Rule) {
 	}
 	r.Shape(0, rows)
 }
+
+// ChosenProduct multiplies each row by the matrix of one expert. Its inputs are float32 rows [rows, inputs], the
+// experts' weights one after another [Experts·outputs, inputs], and the int64 expert of each row [rows].
+// Only the compiler makes one, for a device that would otherwise have to tell the host what was chosen.
+type ChosenProduct struct {
+	Experts int
+	// Weights are floats, or in a Format.
+	Weights Encoding
+}
+
+func (o ChosenProduct) Infer(r *graph.Rule) {
+	r.Tensors(3, 3)
+	r.Declare(tensor.Float32)
+	if !r.Ranked() {
+		return
+	}
+	rows := operandDims(r, 0, tensor.Float32, 2, "the rows")
+	weights := operandDims(r, 1, o.Weights.DType, 2, "the weights")
+	if o.Weights.Format != 0 {
+		weights = decodedDims(o.Weights.Format, weights)
+	}
+	agree(rows[0], operandDims(r, 2, tensor.Int64, 1, "the choices")[0], "the numbers of rows and of choices")
+	agree(rows[1], weights[1], "the widths of the rows and the weights")
+	r.Shape(0, []graph.Dim{rows[0], weights[0].Div(graph.Int(max(o.Experts, 1)))})
+}
+
+func (o ChosenProduct) Expand(b *Builder, in []Value) []Value {
+	stack := EncodedProduct{Weights: o.Weights}.decode(b, in[1])
+	matrices := b.ReshapeTo(stack, Ints(o.Experts, -1), b.Dim(stack, 1))
+	chosen := b.Op(Gather{IDs: true}, matrices, in[2])
+	return []Value{b.Squeeze(b.Op(MatMul{TransposeB: true}, b.Unsqueeze(in[0], 1), chosen), 1)}
+}

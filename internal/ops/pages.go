@@ -102,3 +102,51 @@ func (o WritePages) Run(c *Call) {
 func UnknownSlot(slot, count int64) string {
 	return fmt.Sprintf("slot %d is out of range: the pages have %d", slot, count)
 }
+
+// WriteRotated is all that a decoder's layer does between its projections and its attention. It turns the queries
+// and the keys as [Rotary] does, and writes the keys and the values as [WritePages] does. Its inputs are
+// [RotatedOperands], and its outputs the pages of keys, those of values, and the queries.
+// Only the compiler makes one, for a device on which each step has a cost of its own.
+type WriteRotated struct{}
+
+// RotatedOperands are the inputs of a [WriteRotated], in order. Cos and Sin are [tokens, 1, depth/2].
+type RotatedOperands[T any] struct{ KeyPages, ValuePages, Q, K, V, Cos, Sin, Slots T }
+
+// RotatedOperandsOf sorts a list that has an entry for each.
+func RotatedOperandsOf[T any](in []T) RotatedOperands[T] {
+	return RotatedOperands[T]{in[0], in[1], in[2], in[3], in[4], in[5], in[6], in[7]}
+}
+
+func (WriteRotated) Infer(r *graph.Rule) {
+	r.Tensors(8, 8)
+	in := RotatedOperandsOf(r.In)
+	needType(in.ValuePages, in.KeyPages.DType)
+	r.Declare(in.KeyPages.DType, in.KeyPages.DType, tensor.Float32)
+	if !r.Ranked() {
+		return
+	}
+	q, k := operandDims(r, 2, tensor.Float32, 3, "the queries"), operandDims(r, 3, tensor.Float32, 3, "the keys")
+	v := operandDims(r, 4, tensor.Float32, 3, "the values")
+	keyPages := operandDims(r, 0, in.KeyPages.DType, 4, "the pages of keys")
+	angles := []graph.Dim{q[0], graph.Int(1), q[2].Div(graph.Int(2))}
+	for input, want := range [][]graph.Dim{
+		0: {keyPages[0], k[1], q[2], keyPages[3]}, 1: {keyPages[0], k[1], keyPages[3], v[2]},
+		3: {q[0], k[1], q[2]}, 4: {q[0], k[1], v[2]}, 5: angles, 6: angles, 7: q[:1],
+	} {
+		if want != nil && !graph.MayEqual(r.Dims(input), want) {
+			graph.Failf("input %d is %v, want %s", input, r.In[input], graph.FormatDims(want))
+		}
+	}
+	for output := range 3 {
+		r.ShapeLike(output, output)
+	}
+}
+
+func (WriteRotated) Expand(b *Builder, list []Value) []Value {
+	in := RotatedOperandsOf(list)
+	return []Value{
+		b.Op(WritePages{Keys: true}, in.KeyPages, b.Op(Rotary{}, in.K, in.Cos, in.Sin), in.Slots),
+		b.Op(WritePages{}, in.ValuePages, in.V, in.Slots),
+		b.Op(Rotary{}, in.Q, in.Cos, in.Sin),
+	}
+}

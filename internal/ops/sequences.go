@@ -168,6 +168,9 @@ func (o SequenceAttention) Seen(position, keys int) (first, end int) {
 }
 
 func (o SequenceAttention) flops(c *Call) (flops float64) {
+	if c.In[3].Remote != nil {
+		return 0 // the host does not have the lengths
+	}
 	s := o.Sequences(c)
 	q := c.In[0].Dims
 	y := c.Out[0].Dims

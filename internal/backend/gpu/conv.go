@@ -82,9 +82,7 @@ func newConv(cv convolution, w weights, s *backend.Setup) (name string, reads op
 	return name, reads, func(q *queue, c *ops.Call, p product) {
 		p.w = packed
 		if packed == nil {
-			var release func()
-			p.w, release = q.scratch(tensor.Float32, c.In[1].Dims...)
-			defer release()
+			p.w = q.scratch(tensor.Float32, c.In[1].Dims...)
 			c.Copy(cv.tapsFirst(p.w.Dims), p.w, c.In[1])
 		}
 		cv.run(q, p, cv.sweeps(c))
@@ -143,8 +141,7 @@ func newFilterGradient(op ops.FilterGradient, n *graph.Node, _ *backend.Setup) *
 		taps := graph.Size(y.Dims[2:])
 		pixels, width := g.Size()/outputs, outputs/groups
 		slabs := max(min(pixels/leastSlab, mostPartial/y.Size()), 1)
-		partial, release := q.scratch(tensor.Float32, slabs, taps*depth, outputs)
-		defer release()
+		partial := q.scratch(tensor.Float32, slabs, taps*depth, outputs)
 		if width < leastWidth {
 			l := q.begin("direct_filters")
 			l.factors(x, g)

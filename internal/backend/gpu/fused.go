@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"sync"
-
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
@@ -22,7 +20,7 @@ func newProduct[T graph.Op](_ T, n *graph.Node, s *backend.Setup) *backend.Kerne
 	if run == nil {
 		return nil
 	}
-	k := kernel(name, fusedRunner(op, run, s.HalfFactors))
+	k := kernel(name, fusedWork(op, run, s.Shortcuts))
 	k.Reads = []ops.Access{ops.Dense, reads}
 	return k
 }
@@ -33,9 +31,8 @@ func newCore(op graph.Op, w weights, s *backend.Setup) (name string, reads ops.A
 	case ops.MatMul:
 		return newMatMul(op, w, s)
 	case ops.EncodedProduct:
-		if op.Weights.DType.IsFloat() {
-			w.halves = w.DType == tensor.Float32 && op.Arithmetic.Weights == tensor.Float16 && w.Constant != nil
-			return newCore(op.Core, w, s)
+		if op.Weights.IsPlain() || takesBlocks(op) && isMatrix(w.Value) {
+			return newCore(op.Core, weightsOf(op, w.Value), s)
 		}
 	case ops.Conv:
 		return newConv(convolution{form: forward, groups: op.Groups, sweeps: op.Sweeps}, w, s)
@@ -45,47 +42,78 @@ func newCore(op graph.Op, w weights, s *backend.Setup) (name string, reads ops.A
 	return "", 0, nil
 }
 
-var gating = sync.OnceValue(func() *chain {
-	floats := graph.Type{DType: tensor.Float32}
-	return newChain(graph.NewNode("", ops.Mul, &graph.Value{Type: floats}, &graph.Value{Type: floats}))
-})
+// floatChain returns that of an operator on some float32 arrays.
+func floatChain(op graph.Op, inputs int) *chain {
+	in := make([]*graph.Value, inputs)
+	for i := range in {
+		in[i] = &graph.Value{Type: graph.Type{DType: tensor.Float32}}
+	}
+	return newChain(graph.NewNode("", op, in...))
+}
 
-func fusedRunner(op ops.Fused, run core, halfFactors bool) runner {
+func fusedWork(op ops.Fused, run core, shortcuts backend.Shortcuts) work {
 	return func(q *queue, c *ops.Call) {
-		in := ops.OperandsOf(op, c.In)
+		p := productOf(op, c.In, c.Out[0], shortcuts)
 		if op.Gate {
-			gated, release := q.scratch(tensor.Float32, in.X.Dims...)
-			defer release()
-			gating().run(q, []*graph.Array{in.X, in.Gate}, gated)
-			in.X = gated
+			gated := q.scratch(tensor.Float32, p.x.Dims...)
+			floatChain(ops.Mul, 2).run(q, []*graph.Array{p.x, ops.OperandsOf(op, c.In).Gate}, gated)
+			p.x = gated
 		}
-		after := epilogue{in.Bias, in.Residual, op.Activation, op.Then}
-		run(q, c, product{x: in.X, w: in.W, y: c.Out[0], half: halfFactors, epilogue: after})
+		run(q, c, p)
+	}
+}
+
+func productOf(op ops.Fused, inputs []*graph.Array, y *graph.Array, shortcuts backend.Shortcuts) product {
+	in := ops.OperandsOf(op, inputs)
+	return product{
+		x: in.X, w: in.W, y: y, half: shortcuts.HalfFactors, split: shortcuts.SplitFactors,
+		epilogue: epilogue{in.Bias, in.Residual, op.Activation, op.Then},
 	}
 }
 
 // weights are a product's second input.
 type weights struct {
 	*graph.Value
+	encoding ops.Encoding
 	// halves says that they are float32, and are to be held as float16.
 	halves bool
+}
+
+func weightsOf(op ops.EncodedProduct, w *graph.Value) weights {
+	halves := w.DType == tensor.Float32 && op.Arithmetic.Weights == tensor.Float16 && w.Constant != nil
+	return weights{Value: w, encoding: op.Weights, halves: halves}
 }
 
 // minHalfWeights is the size from which a matrix gains by staying in 16 bits.
 const minHalfWeights = 16 << 10
 
-// halfWeights describes the products by weights that are held in 16 bits. Rounding float32
-// weights to that is no gain beside a vendor's library, which wants both factors in one type.
-func halfWeights(held tensor.DType, roundsFloats bool) backend.ProductKernel {
-	return backend.ProductKernel{
-		Arithmetic: ops.Arithmetic{Input: tensor.Float32, Weights: held, Sums: tensor.Float32},
-		Takes: func(p ops.EncodedProduct, dims []int) bool {
-			if p.Weights.DType == tensor.Float32 {
-				return roundsFloats
-			}
-			return p.Weights.DType == held && (p.FewRows || graph.Size(dims) >= minHalfWeights)
-		},
+// products are the arithmetics of the kernels, other than plain float32. All take their input so.
+func products() []backend.ProductKernel {
+	holding := func(weights tensor.DType, takes func(p ops.EncodedProduct, dims []int) bool) backend.ProductKernel {
+		arithmetic := ops.Arithmetic{Input: tensor.Float32, Weights: weights, Sums: tensor.Float32}
+		return backend.ProductKernel{Arithmetic: arithmetic, Takes: takes, ServesRows: true}
 	}
+	staysNarrow := func(p ops.EncodedProduct, dims []int) bool {
+		return p.Weights.DType == p.Arithmetic.Weights && (p.FewRows || graph.Size(dims) >= minHalfWeights)
+	}
+	return []backend.ProductKernel{
+		holding(tensor.Int8, func(p ops.EncodedProduct, dims []int) bool { return takesBlocks(p) && len(dims) == 2 }),
+		holding(tensor.Float16, func(p ops.EncodedProduct, dims []int) bool {
+			return p.Weights.DType == tensor.Float32 || staysNarrow(p, dims)
+		}),
+		holding(tensor.BFloat16, staysNarrow),
+		// This one only lets a tied embedding be held once.
+		holding(tensor.Float32, func(p ops.EncodedProduct, _ []int) bool {
+			return p.Weights.DType == tensor.Float32 && p.SharesWeights
+		}),
+	}
+}
+
+// takesBlocks reports whether a [matrix] can hold a product's quantised weights.
+func takesBlocks(p ops.EncodedProduct) bool {
+	_, multiplies := p.Core.(ops.MatMul)
+	e := p.Weights
+	return multiplies && p.Input == nil && (e.Format != 0 || e.Block > 0 && e.Block%unitLength == 0 && e.DType.Bits() <= 8)
 }
 
 // halved returns weights as float16, unless one is too large for that.

@@ -10,9 +10,7 @@ import (
 	"fmt"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
-	"github.com/skiff/skiff/internal/ops"
 )
 
 // Vendor is a driver, and the dialect that its compiler takes.
@@ -45,16 +43,4 @@ func (p provider) Open(index int) (device.Driver, error) {
 		return nil, errors.Join(fmt.Errorf("%v failed its self-check, and will not be used: %w", u, err), d.Close())
 	}
 	return u, nil
-}
-
-// runner queues the launches of a step. It keeps nothing between runs.
-type runner func(q *queue, c *ops.Call)
-
-func (runner) Bind(*ops.Call) {}
-
-func (r runner) Run(c *ops.Call) { r(backend.QueueOf(c.Workspace).(*queue), c) }
-
-// kernel returns one that reads the listed inputs in host memory.
-func kernel(name string, r runner, settings ...int) *backend.Kernel {
-	return &backend.Kernel{Name: name, New: func() backend.Runner { return r }, Settings: settings}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -27,6 +28,9 @@ type spy struct {
 	mu       sync.Mutex
 	live     map[driver.Memory]bool
 	compiled []string // without their preludes
+	calls    calls
+	recorded map[driver.Graph]recorded
+	graphs   driver.Graph // made so far
 	// The rest is set before the place is opened.
 	memory  int
 	rewrite *strings.Replacer
@@ -62,14 +66,100 @@ func (s *spy) Compile(source string) ([]byte, error) {
 	s.compiled = append(s.compiled, kernel)
 	s.mu.Unlock()
 	if os.Getenv("SKIFF_TEST_CUDA") != "" && s.dialect != gpu.CUDA {
-		if _, err := cuda.Compile(gpu.CUDA.Program(kernel), 80); err != nil {
-			return nil, err
+		for _, arch := range []int{80, 90} {
+			if _, err := cuda.Compile(gpu.CUDA.Program(kernel), arch, cuda.NoSpills); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if s.rewrite != nil {
 		source = s.rewrite.Replace(source)
 	}
 	return s.Device.Compile(source)
+}
+
+// calls counts what a device was asked to do.
+type calls struct{ kernels, replayed, copies, bytesRead, graphs int }
+
+func (c calls) less(d calls) calls {
+	return calls{c.kernels - d.kernels, c.replayed - d.replayed, c.copies - d.copies, c.bytesRead - d.bytesRead, 0}
+}
+
+func (s *spy) count(change func(*calls)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.calls)
+}
+
+func (s *spy) tally() (now calls) {
+	s.count(func(c *calls) { now = *c })
+	return now
+}
+
+func (s *spy) Launch(k driver.Kernel, groups int, buffers []driver.Memory, args []byte) error {
+	s.count(func(c *calls) { c.kernels++ })
+	return s.Device.Launch(k, groups, buffers, args)
+}
+
+func (s *spy) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOffset, bytes int) error {
+	s.count(func(c *calls) { c.copies++ })
+	return s.Device.Copy(dst, dstOffset, src, srcOffset, bytes)
+}
+
+func (s *spy) Read(dst []byte, src driver.Memory, offset int) error {
+	s.count(func(c *calls) { c.bytesRead += len(dst) })
+	return s.Device.Read(dst, src, offset)
+}
+
+// recorded is a graph of the device's own, or for one that has none, only its launches.
+type recorded struct {
+	own      driver.Graph
+	launches []*driver.Launch
+}
+
+func (s *spy) Record(launches []*driver.Launch) (g driver.Graph, err error) {
+	r := recorded{launches: slices.Clone(launches)}
+	if recorder, ok := s.Device.(driver.Recorder); ok {
+		if r.own, err = recorder.Record(launches); err != nil {
+			return 0, err
+		}
+	}
+	s.count(func(c *calls) {
+		c.graphs++
+		s.graphs++
+		g = s.graphs
+		s.recorded[g] = r
+	})
+	return g, nil
+}
+
+func (s *spy) Replay(g driver.Graph) (err error) {
+	var r recorded
+	s.count(func(c *calls) {
+		r = s.recorded[g]
+		c.kernels += len(r.launches)
+		c.replayed += len(r.launches)
+	})
+	if r.own != 0 {
+		return s.Device.(driver.Recorder).Replay(r.own)
+	}
+	for _, l := range r.launches {
+		err = cmp.Or(err, s.Device.Launch(l.Kernel, l.Groups, l.Buffers, l.Args))
+	}
+	return err
+}
+
+func (s *spy) Forget(g driver.Graph) error {
+	var r recorded
+	s.count(func(c *calls) {
+		c.graphs--
+		r = s.recorded[g]
+		delete(s.recorded, g)
+	})
+	if r.own != 0 {
+		return s.Device.(driver.Recorder).Forget(r.own)
+	}
+	return nil
 }
 
 func (s *spy) counts() (allocations, compilations int) {
@@ -101,7 +191,7 @@ func newPlace(t *testing.T, s *spy, library driver.Multiplier) device.Place {
 	check(t, err)
 	open := opencl.Open
 	s.dialect = gpu.OpenCL
-	s.live = map[driver.Memory]bool{}
+	s.live, s.recorded = map[driver.Memory]bool{}, map[driver.Graph]recorded{}
 	if real.Kind == "cuda" {
 		open, s.dialect = cuda.Open, gpu.CUDA
 	}

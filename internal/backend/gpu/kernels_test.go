@@ -7,8 +7,11 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/quant"
+	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testing/gguftest"
 	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/tensor"
 )
@@ -20,14 +23,17 @@ var reached = map[string]string{
 	"Copy": "copy", "WeightOnly": "gemm", "Conversion": "element-wise", "FilterGradient": "filter gradient",
 	"Unpool": "pool gradient", "NormGradient": "reduce", "AttentionGradient": "gemm",
 	"PackedAttention": "sequence attention", "PagedAttention": "write pages", "Rotary": "rotary",
+	"SequenceConv": "sequence convolution", "DeltaRule": "delta rule",
 }
 
 // The sweeps are short, since each new chain is a compilation. -parity.cases makes them longer.
 func TestKernels(t *testing.T) {
 	place := onGPU(t)
-	for _, family := range slices.Sorted(maps.Keys(parity.Kernels)) {
+	families := maps.Clone(parity.Kernels)
+	maps.Copy(families, parity.CarriedKernels)
+	for _, family := range slices.Sorted(maps.Keys(families)) {
 		t.Run(family, func(t *testing.T) {
-			ran := parity.Sweep(t, place, 12, parity.Kernels[family])
+			ran := parity.Sweep(t, place, 12, families[family])
 			if !slices.ContainsFunc(ran, func(name string) bool { return strings.HasPrefix(name, reached[family]) }) {
 				t.Errorf("no case ran %q, only %q", reached[family], ran)
 			}
@@ -87,6 +93,20 @@ var others = map[string]func(c *parity.Case){
 		c.Output(c.Op(ops.ArgMax{Axis: 1}, x), c.Op(ops.ArgMax{Axis: 1, Least: true, Last: true}, x))
 		c.Output(c.Op(ops.ArgMax{Axis: 2}, x))
 		c.Output(c.Op(ops.CumSum{Exclusive: true}, x, ops.Ints(1)))
+	},
+	"top-k": func(c *parity.Case) {
+		x := c.Op(ops.Div, whole(c, tensor.Float32, 40, 2, 5000, 3), whole(c, tensor.Float32, 2, 5000, 3)) // ties, NaN, -0
+		for _, k := range []int{1, 300} {
+			c.Output(c.Node(ops.TopK{Axis: 1}, x, ops.Ints(k))[1], c.Node(ops.TopK{Axis: 1, Least: true}, x, ops.Ints(k))[1])
+		}
+		c.Output(c.Node(ops.TopK{Axis: -1}, c.Input(7, 900), ops.Ints(900))...)
+	},
+	"long rows, with prologues": func(c *parity.Case) {
+		x := c.Input(c.Symbol(1, 3, 19, 40), 4203)
+		normed := c.Op(ops.Norm{Axes: 1, Epsilon: 1e-5, RMS: true}, x, c.Weights(4203))
+		halves := c.Node(ops.Split{Axis: 1, Parts: 2}, c.Scale(c.Op(ops.MatMul{}, normed, c.Weights(4203, 38)), 0.05))
+		gated := c.Mul(c.Apply(ops.Silu, halves[0]), halves[1])
+		c.Output(c.Op(ops.MatMul{TransposeB: true}, gated, c.Weights(21, 19)))
 	},
 	"indices": func(c *parity.Case) {
 		x, few, tuples := c.Input(4, 6, 5), whole(c, tensor.Int64, 4, 3, 9, 4), whole(c, tensor.Int64, 4, 4, 7, 2)
@@ -154,5 +174,43 @@ func TestOtherKernels(t *testing.T) {
 				t.Errorf("the CPU did some of the work: %q", ran)
 			}
 		})
+	}
+}
+
+func TestEveryFormatOfBlocks(t *testing.T) {
+	place := onGPU(t)
+	for _, format := range quant.Formats {
+		const outputs, inputs = 19, 512
+		file := (&gguftest.File{Tensors: []*gguftest.Tensor{
+			gguftest.Floats("w", make([]float32, outputs*inputs), outputs, inputs),
+		}}).SeedBlocks(format)
+		data := file.Tensor("w").Data
+		ran := parity.Sweep(t, place, 1, func(c *parity.Case) {
+			weights := c.Op(ops.DecodeBlocks{Format: format}, graph.Const(graph.ArrayOf(data, outputs, len(data)/outputs)))
+			c.Output(c.Op(ops.MatMul{TransposeB: true}, c.Input(9, inputs), weights))
+			if format == quant.Q4_K { // the other ways read a matrix by the same function
+				c.Output(c.Op(ops.MatMul{TransposeB: true}, c.Input(40, inputs), weights))
+				c.Output(c.Op(ops.MatMul{}, c.Input(3, outputs), weights))
+				c.Output(c.Op(ops.Gather{IDs: true}, weights, c.Cast(c.Apply(ops.Abs, c.Scale(c.Input(5), 18)), tensor.Int64)))
+			}
+		})
+		if slices.ContainsFunc(ran, func(kernel string) bool { return strings.HasSuffix(kernel, "on the CPU") }) {
+			t.Errorf("%v: the CPU did some of the work: %q", format, ran)
+		}
+	}
+}
+
+func TestUnsoundOffsetsAreReported(t *testing.T) {
+	for _, offsets := range [][]int{{0, 9, 4, 6}, {1, 2, 3, 6}, {0, 2, 3, 1 << 30}, {0, -5, 3, 6}} {
+		c := parity.NewCase(1)
+		x := c.Input(6, 2, 4)
+		c.Output(c.Op(ops.SequenceAttention{Scale: 1}, x, x, x, ops.Ints(offsets...), ops.Ints(offsets...)))
+		plan, err := exec.NewPlan(c.Graph(), parity.Config(t, onGPU(t), 1))
+		check(t, err)
+		frame := plan.Acquire()
+		frame.In, _ = c.Data(0)
+		wantError(t, frame.Run(t.Context()), "do not fit the tokens")
+		plan.Release(frame)
+		plan.Close()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
@@ -160,17 +161,14 @@ func (l *launch) window(name string, sweeps []ops.Sweep) {
 
 // mayFail lets the kernel use FAIL.
 func (l *launch) mayFail(s site) {
-	q := l.q
-	if q.open == nil {
-		var none [3 * 8]byte
-		record, err := q.unit.records.allocate(len(none))
-		graph.CheckDevice(err)
-		q.open = &fault{record: record}
-		q.unit.write(record, 0, none[:])
+	f := l.q.openFault()
+	if p := l.q.preparing; p != nil {
+		p.sitesBefore, p.record = len(f.sites)-len(p.sites), f.record.memory
+		p.sites = append(p.sites, s)
 	}
-	q.open.sites = append(q.open.sites, s)
-	l.array("fault", &graph.Array{DType: tensor.Int64, Dims: []int{3}, Remote: &graph.Remote{Buffer: q.open.record}})
-	l.int("site", len(q.open.sites))
+	f.sites = append(f.sites, s)
+	l.array("fault", &graph.Array{DType: tensor.Int64, Dims: []int{3}, Remote: &graph.Remote{Buffer: f.record}})
+	l.int("site", len(f.sites))
 }
 
 // each runs a thread for each of some elements.
@@ -202,6 +200,6 @@ func (l *launch) run(groups int) {
 	l.align()
 	k, err := l.q.unit.programs.kernel(l)
 	graph.CheckDevice(err)
-	unit := l.q.unit
-	graph.CheckDevice(unit.pool.retrying(func() error { return unit.device.Launch(k, groups, l.buffers, l.args) }))
+	launch := driver.Launch{Kernel: k, Groups: groups, Buffers: slices.Clone(l.buffers), Args: slices.Clone(l.args)}
+	l.q.submit(command{launch: &launch})
 }

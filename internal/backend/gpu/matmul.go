@@ -1,29 +1,25 @@
 package gpu
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 func newMatMul(op ops.MatMul, w weights, s *backend.Setup) (string, ops.Access, core) {
-	var packed *graph.Array
-	reads := ops.Dense
-	if w.halves {
-		upload := func() *graph.Array { return s.Upload(halved(s.Borrow(w.Value), s.Budget)) }
-		packed = backend.Pack(s, w.Value, tensor.Float16, upload)
-		reads = ops.Packed
+	switch {
+	case w.encoding.Format != 0 && !op.TransposeB:
+		return "gemm", ops.Packed, newTransposedBlocks(packMatrix(w, 0, s))
+	case isMatrix(w.Value):
+		return "gemm", ops.Packed, newLinear(packMatrix(w, ops.OutputAxis(op), s))
 	}
-	return "gemm", reads, func(q *queue, c *ops.Call, p product) {
+	return "gemm", ops.Dense, func(q *queue, c *ops.Call, p product) {
 		sizes := op.Products(c)
 		p.m = sizes.M
 		p.n = sizes.N
 		p.k = sizes.K
-		p.w = cmp.Or(packed, p.w)
 		p.xPitch = p.k
 		p.wPitch = p.n
 		p.yPitch = p.n

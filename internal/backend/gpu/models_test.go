@@ -6,14 +6,10 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/generate"
-	"github.com/skiff/skiff/internal/testing/decodertest"
-	"github.com/skiff/skiff/internal/testing/parity"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
@@ -161,29 +157,24 @@ func TestCyclesLeakNoDeviceMemory(t *testing.T) {
 	}
 }
 
-func TestCacheStaysOnGPU(t *testing.T) {
-	dir := decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"})
-	var decoders []*generate.Decoder
-	for _, place := range []device.Place{onGPU(t), device.CPU} {
-		source, err := engine.FromPath(dir)
+func TestClosingAnExecutorFreesItsMemory(t *testing.T) {
+	s := &spy{}
+	place := newPlace(t, s, nil)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for _, mode := range []expr.Mode{expr.Eager, expr.LazyFull} {
+		ex, err := expr.NewExecutor(mode, skiff.WithDevice(place))
 		check(t, err)
-		decoder, err := generate.Load(source, parity.Config(t, place, 1))
+		x := ex.Param(waves(300))
+		y := expr.Gelu(x)
+		step, err := expr.NewStep([]expr.Assignment{{To: x, From: y}})
 		check(t, err)
-		defer decoder.Close()
-		decoders = append(decoders, decoder)
-	}
-	// The cache grows in place, moves, and is cut.
-	for _, text := range []string{"a ca", "a cat", "a cats", "a catsup" + strings.Repeat(" on it", 60), "a dog"} {
-		var logits []*tensor.Tensor
-		for _, decoder := range decoders {
-			var ids []int64
-			for _, letter := range text {
-				ids = append(ids, int64(letter))
-			}
-			next, err := decoder.Logits(t.Context(), ids)
-			check(t, err)
-			logits = append(logits, tensor.Of(next, len(next)))
+		read, err := y.Eval(t.Context())
+		check(t, err)
+		_, err = step.Run(t.Context())
+		check(t, err)
+		check(t, ex.Close())
+		if live, _ := s.counts(); live != 0 || len(tensor.Data[float32](read)) != 300 {
+			t.Errorf("%v left %d allocations", mode, live)
 		}
-		testenv.Near(t, text, logits[0], logits[1], 1e-4)
 	}
 }

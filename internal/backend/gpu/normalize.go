@@ -62,16 +62,18 @@ func newNorm(op ops.Norm, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 			return nil
 		}
 	}
-	return kernel("norm", func(q *queue, c *ops.Call) {
-		x, rest := c.In[0], append(slices.Clip(c.In[1:]), nil, nil)
-		length := graph.Size(x.Dims[len(x.Dims)-op.Axes:])
-		l := q.begin("norm")
-		l.array("x", x)
-		l.array("y", c.Out[0])
-		l.optional("scale", "scaled", rest[0], x)
-		l.optional("bias", "biased", rest[1], x)
-		l.float("epsilon", op.Epsilon)
-		l.flag("rms", op.RMS)
-		l.rows(x.Size()/length, length, false)
-	})
+	return kernel("norm", func(q *queue, c *ops.Call) { normalize(q, op, c.In, c.Out[0]) })
+}
+
+func normalize(q *queue, op ops.Norm, in []*graph.Array, y *graph.Array) {
+	x, rest := in[0], append(slices.Clip(in[1:]), nil, nil)
+	length := graph.Size(x.Dims[len(x.Dims)-op.Axes:])
+	l := q.begin("norm")
+	l.array("x", x)
+	l.array("y", y)
+	l.optional("scale", "scaled", rest[0], x)
+	l.optional("bias", "biased", rest[1], x)
+	l.float("epsilon", op.Epsilon)
+	l.flag("rms", op.RMS)
+	l.rows(x.Size()/length, length, false)
 }

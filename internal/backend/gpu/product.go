@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 // form says how the tiled kernel reads its factors; gemm.cl describes each.
@@ -35,7 +33,9 @@ type product struct {
 	wTransposed            bool
 	batch                  nest // through x, w and y
 	epilogue               epilogue
-	half                   bool // the vendor's library may round the factors
+	prologue               prologue
+	// The vendor's library may round the factors to 16 bits, or take the left as the sum of two bfloat16.
+	half, split bool
 
 	// A convolution's sum is over taps, and then over the depth of a group.
 	sweeps []ops.Sweep
@@ -120,45 +120,4 @@ func (p *product) run(q *queue) {
 		l.int("slabs", p.slabs)
 	}
 	l.run(generic.CeilDiv(p.m, tile) * generic.CeilDiv(p.n, tile) * batch)
-}
-
-// delegate gives the product to the vendor's library, if there is one that can take it.
-func (p *product) delegate(q *queue) bool {
-	library, ok := q.unit.device.(driver.Multiplier)
-	if !ok || p.form != plain || p.w.DType != tensor.Float32 || p.k == 0 || len(p.batch.sizes) > 1 {
-		return false
-	}
-	fits := true
-	matrix := func(a *graph.Array, operand, rows, columns, pitch int) driver.Matrix {
-		if rows == 1 {
-			pitch = columns
-		}
-		fits = fits && pitch >= columns && a.Size() <= maxElements
-		m := driver.Matrix{Memory: bufferOf(a).span(a.Remote.Offset, 0), Offset: a.Remote.Offset, Pitch: pitch}
-		if len(p.batch.sizes) > 0 {
-			m.Next = p.batch.strides[operand][0]
-		}
-		return m
-	}
-	wRows, wColumns := p.k, p.n
-	if p.wTransposed {
-		wRows, wColumns = p.n, p.k
-	}
-	call := driver.Product{
-		M: p.m, N: p.n, K: p.k, Batch: graph.Size(p.batch.sizes), TransposeB: p.wTransposed, Half: p.half,
-		A: matrix(p.x, 0, p.m, p.k, p.xPitch),
-		B: matrix(p.w, 1, wRows, wColumns, p.wPitch),
-		Y: matrix(p.y, 2, p.m, p.n, p.yPitch),
-	}
-	if !fits {
-		return false
-	}
-	graph.CheckDevice(library.Multiply(call))
-	if p.epilogue != (epilogue{}) {
-		l := q.begin("epilogue")
-		l.epilogue(p.epilogue, p.y)
-		l.int("n", p.n)
-		l.each(p.y.Size())
-	}
-	return true
 }

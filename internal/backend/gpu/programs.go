@@ -93,6 +93,6 @@ func (l *launch) source() string {
 		const declaration = "GLOBAL %[1]s *const %[2]s = (GLOBAL %[1]s *)(%[2]sBuffer + a.%[2]sOffset);\n"
 		fmt.Fprintf(&pointers, declaration, p.element, p.name)
 	}
-	return fmt.Sprintf("%s\ntypedef struct {\n%s} Args;\n\nKERNEL void %s(%sconst Args a) {\n%s\n%s}\n",
+	return fmt.Sprintf("%s\ntypedef struct {\n%s} Args;\n\nKERNEL void %s(%sARGUMENTS Args a) {\n%s\n%s}\n",
 		l.defines, l.fields, entry, &parameters, &pointers, read(l.body+".cl"))
 }

@@ -16,7 +16,23 @@ type queue struct {
 	faults faults
 	open   *fault
 	launch launch // reused
+
+	// preparing is the step under way, unless that repeats, and borrowed its scratch memory.
+	preparing *preparation
+	borrowed  []*buffer
+	// moves are the launches of the copies between steps.
+	moves map[move]command
 }
+
+// move is all that a copy's launch depends on.
+type move struct {
+	region   ops.Region
+	dst, src address
+	dtype    tensor.DType
+}
+
+// mostMoves bounds those that a queue remembers.
+const mostMoves = 1024
 
 func (q *queue) Depend(input *graph.Remote) {
 	if more := input.Buffer.(*buffer).failures(); len(more) > 0 {
@@ -51,7 +67,8 @@ func (q *queue) Wait(ctx context.Context) {
 }
 
 func (q *queue) End() {
-	if q.open != nil { // the run failed, or gave nothing that could be read
+	_ = q.unit.device.flush() // a failure stays with the stream, for the next wait
+	if q.open != nil {        // the run failed, or gave nothing that could be read
 		q.open.record.Release()
 	}
 	q.faults, q.open = nil, nil
@@ -74,13 +91,35 @@ func (q *queue) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
 		from += src.Remote.Offset
 		graph.CheckDevice(q.unit.device.Read(dst.Bytes[to:][:bytes], bufferOf(src).span(from, bytes), from))
 	default:
-		q.unit.copy(bufferOf(dst), dst.Remote.Offset+to, bufferOf(src), src.Remote.Offset+from, bytes)
+		q.submit(q.unit.copying(bufferOf(dst), dst.Remote.Offset+to, bufferOf(src), src.Remote.Offset+from, bytes))
 	}
 }
 
 func bufferOf(a *graph.Array) *buffer { return a.Remote.Buffer.(*buffer) }
 
+// copyRegion remembers the launch of a copy that is no part of a kernel's step.
 func (q *queue) copyRegion(r *ops.Region, dst, src *graph.Array) {
+	if q.preparing != nil {
+		q.launchCopy(r, dst, src)
+		return
+	}
+	key := move{*r, operandOf(dst).address, operandOf(src).address, src.DType}
+	if cmd, isKnown := q.moves[key]; isKnown {
+		q.unit.repeat(cmd)
+		return
+	}
+	if q.moves == nil || len(q.moves) == mostMoves {
+		q.moves = map[move]command{}
+	}
+	q.preparing = &preparation{}
+	defer q.endStep()
+	q.launchCopy(r, dst, src)
+	for _, cmd := range q.preparing.commands {
+		q.moves[key] = cmd
+	}
+}
+
+func (q *queue) launchCopy(r *ops.Region, dst, src *graph.Array) {
 	var sizes, from, to []int
 	for _, loop := range slices.Backward(r.Loops[:r.Rank]) {
 		sizes = append(sizes, loop.Size)
@@ -97,21 +136,48 @@ func (q *queue) copyRegion(r *ops.Region, dst, src *graph.Array) {
 	l.each(r.Size())
 }
 
-// scratch returns memory for the launches that are queued before it is released.
-func (q *queue) scratch(dtype tensor.DType, dims ...int) (a *graph.Array, release func()) {
+// scratch returns memory that lasts to the end of the step.
+func (q *queue) scratch(dtype tensor.DType, dims ...int) *graph.Array {
 	bytes, err := tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(dims...)}.ByteSize()
 	graph.Check(err)
-	b, err := q.unit.pool.allocate(bytes)
-	graph.CheckDevice(err)
-	return &graph.Array{DType: dtype, Dims: dims, Remote: &graph.Remote{Buffer: b}}, b.Release
+	b := q.borrow(bytes)
+	if q.preparing != nil {
+		q.preparing.scratch = append(q.preparing.scratch, b)
+	}
+	return &graph.Array{DType: dtype, Dims: dims, Remote: &graph.Remote{Buffer: b}}
 }
 
-// upload is scratch with the contents of a host array.
-func (q *queue) upload(contents *graph.Array) (a *graph.Array, release func()) {
-	a, release = q.scratch(contents.DType, contents.Dims...)
-	if err := q.unit.Upload(a.Remote.Buffer, contents.Bytes); err != nil {
-		release()
-		graph.CheckDevice(err)
+func (q *queue) borrow(bytes int) *buffer {
+	b, err := q.unit.pool.allocate(bytes)
+	graph.CheckDevice(err)
+	q.borrowed = append(q.borrowed, b)
+	return b
+}
+
+// endStep hands the scratch memory back, the last first, so that the same loans get the same memory again.
+func (q *queue) endStep() {
+	for _, b := range slices.Backward(q.borrowed) {
+		b.Release()
 	}
-	return a, release
+	q.borrowed, q.preparing = q.borrowed[:0], nil
+}
+
+// upload is scratch with the contents of a host array, which must not change.
+func (q *queue) upload(contents *graph.Array) *graph.Array {
+	a := q.scratch(contents.DType, contents.Dims...)
+	device, dst := q.unit.device, bufferOf(a).memory
+	q.submit(command{call: func() error { return device.Write(dst, 0, contents.Bytes) }})
+	return a
+}
+
+// openFault returns the one that the run's launches are adding to.
+func (q *queue) openFault() *fault {
+	if q.open == nil {
+		var none [3 * 8]byte
+		record, err := q.unit.records.allocate(len(none))
+		graph.CheckDevice(err)
+		q.open = &fault{record: record}
+		q.unit.write(record, 0, none[:])
+	}
+	return q.open
 }

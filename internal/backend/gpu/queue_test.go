@@ -13,7 +13,10 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/op"
@@ -117,17 +120,25 @@ func TestProgramsAreCachedOnDisk(t *testing.T) {
 // slowLibrary multiplies on the host, by the definition of a [driver.Product].
 type slowLibrary struct {
 	*spy
-	calls int
+	calls, narrow int
 }
 
 func (l *slowLibrary) Multiply(p driver.Product) (err error) {
 	l.calls++
-	rows := func(m driver.Matrix, batch, count, length int) (all [][]float32) {
+	factors := [...]tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16}[p.Factors]
+	if factors != tensor.Float32 {
+		l.narrow++
+	}
+	read := func(dtype tensor.DType, m driver.Matrix, batch, count, length int) (all [][]float32) {
 		for row := range count {
-			all = append(all, make([]float32, length))
-			err = cmp.Or(err, l.Read(memory.Cast[byte](all[row]), m.Memory, m.Offset+4*(batch*m.Next+row*m.Pitch)))
+			stored := graph.NewArray(dtype, []int{length}, memory.DefaultBudget())
+			err = cmp.Or(err, l.Read(stored.Bytes, m.Memory, m.Offset+dtype.Bits()/8*(batch*m.Next+row*m.Pitch)))
+			all = append(all, generic.Map(graph.Values[float64](&stored), func(x float64) float32 { return float32(x) }))
 		}
 		return all
+	}
+	rows := func(m driver.Matrix, batch, count, length int) [][]float32 {
+		return read(factors, m, batch, count, length)
 	}
 	for batch := range p.Batch {
 		var at func(k, n int) float32
@@ -140,6 +151,9 @@ func (l *slowLibrary) Multiply(p driver.Product) (err error) {
 		}
 		for m, a := range rows(p.A, batch, p.M, p.K) {
 			y := make([]float32, p.N)
+			if p.Accumulates {
+				y = read(tensor.Float32, p.Y, batch, m+1, p.N)[m]
+			}
 			for n := range y {
 				for k, x := range a {
 					y[n] += x * at(k, n)
@@ -154,10 +168,25 @@ func (l *slowLibrary) Multiply(p driver.Product) (err error) {
 func TestProductsGoToTheVendorsLibrary(t *testing.T) {
 	library := &slowLibrary{spy: &spy{}}
 	place := newPlace(t, library.spy, library)
-	for _, family := range []string{"MatMul", "Pointwise", "Attention"} {
+	for _, family := range []string{"MatMul", "Conv", "Pointwise", "Attention"} {
 		library.calls = 0
 		if parity.Sweep(t, place, 6, parity.Kernels[family]); library.calls < 2 {
 			t.Errorf("%s made %d calls", family, library.calls)
 		}
+	}
+	// Weights of bfloat16 meet both parts of a split input.
+	parity.Sweep(t, place, 1, func(c *parity.Case) {
+		weights := ops.Filled(tensor.BFloat16, graph.Values[float64](c.Weights(140, 130).Data), 140, 130)
+		c.Output(c.Op(ops.MatMul{TransposeB: true}, c.Input(40, 130), c.Cast(weights, tensor.Float32)))
+	})
+	if library.narrow == 0 {
+		t.Error("no product had factors of 16 bits")
+	}
+	library.narrow = 0
+	low := network(t, skiff.WithDevice(place), skiff.WithPrecision(device.Low))
+	defer low.Close()
+	testenv.Near(t, "low precision", predict(t, low, 64), predict(t, network(t), 64), 8.0/(1<<11)) // 11 bits on both sides
+	if library.narrow != 2 {
+		t.Errorf("at low precision, %d of the 2 products had factors of 16 bits", library.narrow)
 	}
 }

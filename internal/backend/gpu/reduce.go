@@ -54,8 +54,7 @@ func reduce(q *queue, fn ops.Reduction, x, y *graph.Array, kept, folded nest) {
 	from := x
 	for left := length; left > slab; {
 		left = generic.CeilDiv(left, slab)
-		partial, release := q.scratch(widest[elements[x.DType].wide], left, results)
-		defer release()
+		partial := q.scratch(widest[elements[x.DType].wide], left, results)
 		pass(from, partial, 1)
 		from = partial
 		kept = newNest([]int{results}, []int{1})

@@ -49,9 +49,7 @@ func newResize(op ops.Resize, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 			if i < len(filters)-1 {
 				dims := slices.Clone(x.Dims)
 				dims[f.Axis] = len(f.Outside)
-				var release func()
-				y, release = q.scratch(tensor.Float32, dims...)
-				defer release()
+				y = q.scratch(tensor.Float32, dims...)
 			}
 			resample(q, f, op.Outside, x, y)
 			x = y
@@ -69,10 +67,8 @@ func resample(q *queue, f ops.Filter, outside float64, x, y *graph.Array) {
 			index[tap] = -1
 		}
 	}
-	sources, releaseSources := q.upload(graph.ArrayOf(index, len(index)))
-	defer releaseSources()
-	weights, releaseWeights := q.upload(graph.ArrayOf(weight, len(weight)))
-	defer releaseWeights()
+	sources := q.upload(graph.ArrayOf(index, len(index)))
+	weights := q.upload(graph.ArrayOf(weight, len(weight)))
 	_, length, inner := ops.Around(x.Dims, f.Axis)
 	l := q.begin("resample")
 	l.array("x", x)

@@ -32,15 +32,14 @@ func (u *unit) compare(op graph.Op, in ...*graph.Array) {
 	budget := memory.DefaultBudget()
 	workspace := u.backend.NewWorkspace(1, budget)
 	workspace.Context = context.Background()
-	q := backend.QueueOf(workspace).(*queue)
 	want := ops.Evaluate(op, in, budget)[0]
-	y, release := q.scratch(want.DType, want.Dims...)
-	defer release()
+	owner := &queue{unit: u} // of the operands, which outlast the step
+	defer owner.endStep()
+	y := owner.scratch(want.DType, want.Dims...)
 	c := &ops.Call{Out: []*graph.Array{y}, Workspace: workspace}
 	var values []*graph.Value
 	for _, a := range in {
-		x, release := q.upload(a)
-		defer release()
+		x := owner.upload(a)
 		c.In = append(c.In, x)
 		c.Rule.In = append(c.Rule.In, a.Type())
 		values = append(values, &graph.Value{Type: a.Type()})

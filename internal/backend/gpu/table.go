@@ -4,7 +4,6 @@ import (
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu"
-	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -13,7 +12,6 @@ import (
 // newBackend leaves to the CPU's kernels what the device has none for.
 func (u *unit) newBackend(place device.Place) *backend.Backend {
 	host := cpu.Backend()
-	_, hasLibrary := u.device.(driver.Multiplier)
 	return &backend.Backend{
 		Place:     place,
 		Optimizes: true,
@@ -21,10 +19,7 @@ func (u *unit) newBackend(place device.Place) *backend.Backend {
 		NewCopier: host.NewCopier,
 		Device:    kernels(place.Kind),
 		NewQueue:  func() backend.Queue { return &queue{unit: u} },
-		Products: []backend.ProductKernel{
-			halfWeights(tensor.Float16, !hasLibrary),
-			halfWeights(tensor.BFloat16, false),
-		},
+		Products:  products(),
 	}
 }
 
@@ -37,13 +32,19 @@ func kernels(kind device.Kind) *backend.Table {
 	add(t, newProduct[ops.ConvTranspose], float)
 	add(t, newProduct[ops.EncodedProduct], float)
 	add(t, newProduct[ops.Fused], float)
+	add(t, newPrologued, float)
+	add(t, newChosenProduct, float)
+	add(t, newTiedRows, float)
 	add(t, newFilterGradient, float)
 	add(t, newPool, float)
 	add(t, newUnpool, float)
 
 	add(t, newAttention, float)
 	add(t, newSequenceAttention, float)
-	add(t, newWritePages, float)
+	add(t, newWritePages, float, tensor.Float16)
+	add(t, newWriteRotated, float)
+	add(t, newSequenceConv, float)
+	add(t, newDeltaRule, float)
 	add(t, newRotary, float)
 
 	add(t, newElementwise[ops.Unary], anyType)
@@ -59,6 +60,7 @@ func kernels(kind device.Kind) *backend.Table {
 	add(t, newNorm, float)
 	add(t, newReduce, anyType)
 	add(t, newArgMax, tensor.Int64)
+	add(t, newTopK, float)
 	add(t, newCumSum, anyType)
 
 	add(t, newGather, anyType)
@@ -79,7 +81,7 @@ type table struct {
 	kind device.Kind
 }
 
-func add[T graph.Op](t table, factory func(T, *graph.Node, *backend.Setup) *backend.Kernel, result tensor.DType) {
+func add[T graph.Op](t table, factory func(T, *graph.Node, *backend.Setup) *backend.Kernel, results ...tensor.DType) {
 	named := func(n *graph.Node, s *backend.Setup) *backend.Kernel {
 		k := factory(n.Op.(T), n, s)
 		if k != nil {
@@ -87,5 +89,5 @@ func add[T graph.Op](t table, factory func(T, *graph.Node, *backend.Setup) *back
 		}
 		return k
 	}
-	backend.Add[T](t.Table, named, result)
+	backend.Add[T](t.Table, named, results...)
 }

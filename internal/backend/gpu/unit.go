@@ -14,7 +14,8 @@ import (
 // unit is an open device. It is the [device.Driver] of its place.
 type unit struct {
 	backend  *backend.Backend
-	device   driver.Device
+	device   *stream
+	library  driver.Multiplier // or nil
 	pool     pool
 	records  pool // of faults, which must not keep the other from being trimmed
 	programs programs
@@ -22,10 +23,13 @@ type unit struct {
 }
 
 func newUnit(d driver.Device, dialect Dialect) *unit {
-	return &unit{
-		device: d, pool: pool{device: d, info: d.Info()}, records: pool{device: d, info: d.Info(), keeps: true},
+	s := newStream(d)
+	u := &unit{
+		device: s, pool: pool{device: s, info: d.Info()}, records: pool{device: s, info: d.Info(), keeps: true},
 		programs: programs{device: d, dialect: dialect},
 	}
+	u.library, _ = d.(driver.Multiplier)
+	return u
 }
 
 // Backend makes the unit a [backend.Provider].
@@ -66,7 +70,7 @@ func (u *unit) Copy(dst, src device.Buffer, bytes int) (err error) {
 		return nil
 	}
 	to.faults.Store(from.faults.Load())
-	u.copy(to, 0, from, 0, bytes)
+	u.perform(u.copying(to, 0, from, 0, bytes))
 	return nil
 }
 
@@ -80,10 +84,9 @@ func (u *unit) write(to *buffer, offset int, src []byte) {
 	graph.CheckDevice(u.pool.retrying(func() error { return u.device.Write(to.span(offset, len(src)), offset, src) }))
 }
 
-func (u *unit) copy(to *buffer, toOffset int, from *buffer, fromOffset, bytes int) {
-	graph.CheckDevice(u.pool.retrying(func() error {
-		return u.device.Copy(to.span(toOffset, bytes), toOffset, from.span(fromOffset, bytes), fromOffset, bytes)
-	}))
+func (u *unit) copying(to *buffer, toOffset int, from *buffer, fromOffset, bytes int) command {
+	dst, src := to.span(toOffset, bytes), from.span(fromOffset, bytes)
+	return command{call: func() error { return u.device.Copy(dst, toOffset, src, fromOffset, bytes) }}
 }
 
 // wait gives up when ctx ends, though the work that is queued goes on.

@@ -62,7 +62,7 @@ func (m *model) seed(name string, mean float32, dims ...int) {
 }
 
 // Random returns the folder of a Llama with two layers of seeded weights, which never ends a text.
-// The settings may give its "hidden_size".
+// The settings may give its "hidden_size" and its "num_hidden_layers".
 func Random(t testing.TB, settings Settings) string {
 	const heads, groups = 4, 2
 	width, given := settings["hidden_size"].(int)
@@ -79,7 +79,9 @@ func Random(t testing.TB, settings Settings) string {
 	}
 	add := func(name string, mean float32, dims ...int) { m.seed(name+".weight", mean, dims...) }
 	add("model.embed_tokens", 0, Vocabulary, width)
-	for _, layer := range []string{"model.layers.0.", "model.layers.1."} {
+	layers, _ := settings["num_hidden_layers"].(int)
+	for i := range max(layers, 2) {
+		layer := "model.layers." + strconv.Itoa(i) + "."
 		add(layer+"input_layernorm", 1, width)
 		add(layer+"self_attn.q_proj", 0, heads*depth, width)
 		add(layer+"self_attn.k_proj", 0, groups*depth, width)

@@ -75,6 +75,44 @@ func ScriptedWhisper(t testing.TB, heard, script string) string {
 	return dir
 }
 
+// RandomWhisper returns the folder of a Whisper with one seeded layer in each half. It is sure of its tokens.
+func RandomWhisper(t testing.TB) string {
+	const width, inner, context = 16, 24, 24
+	m := model{config: Settings{
+		"model_type": "whisper", "vocab_size": WhisperVocabulary, "d_model": width, "num_mel_bins": whisperMels,
+		"max_source_positions": whisperPositions, "max_target_positions": context,
+		"encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": inner,
+		"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": inner,
+	}}
+	add := func(name string, mean float32, dims ...int) {
+		m.seed(name+".weight", mean, dims...)
+		m.seed(name+".bias", 0, dims[0])
+	}
+	add("encoder.conv1", 0, width, whisperMels, 3)
+	add("encoder.conv2", 0, width, width, 3)
+	m.seed("encoder.embed_positions.weight", 0, whisperPositions, width)
+	m.seed("decoder.embed_positions.weight", 0, context, width)
+	m.seed("decoder.embed_tokens.weight", 0, WhisperVocabulary, width)
+	for _, attention := range []string{
+		"encoder.layers.0.self_attn", "decoder.layers.0.self_attn", "decoder.layers.0.encoder_attn",
+	} {
+		for _, product := range []string{".q_proj", ".k_proj", ".v_proj", ".out_proj"} {
+			add(attention+product, 0, width, width)
+		}
+		add(attention+"_layer_norm", 1, width)
+	}
+	for _, layer := range []string{"encoder.layers.0.", "decoder.layers.0."} {
+		add(layer+"fc1", 0, inner, width)
+		add(layer+"fc2", 0, width, inner)
+		add(layer+"final_layer_norm", 1, width)
+	}
+	add("encoder.layer_norm", 1, width)
+	add("decoder.layer_norm", 10, width)
+	dir := m.write(t, nil)
+	WriteWhisperFiles(t, dir, whisperMels)
+	return dir
+}
+
 // addIdle adds a module whose weights and biases are zero.
 func (m *model) addIdle(name string, dims ...int) {
 	size := 1

@@ -2,7 +2,7 @@ package parity
 
 import "github.com/skiff/skiff/internal/ops"
 
-// CarriedKernels are [Kernels] for the operators that carry a state along sequences, which only the CPU has.
+// CarriedKernels are [Kernels] for the operators that carry a state along sequences.
 var CarriedKernels = map[string]func(*Case){"SequenceConv": (*Case).sequenceConv, "DeltaRule": (*Case).deltaRule}
 
 // someOffsets returns those of a few sequences, and their numbers of sequences and tokens.

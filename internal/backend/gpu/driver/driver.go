@@ -48,21 +48,56 @@ type Device interface {
 	Close() error
 }
 
+// Launch is the arguments of [Device.Launch].
+type Launch struct {
+	Kernel  Kernel
+	Groups  int
+	Buffers []Memory
+	Args    []byte
+}
+
+// Graph is some launches, which the device has prepared to make again. It is never zero.
+type Graph uintptr
+
+// Recorder is a Device that can queue many launches with one call.
+type Recorder interface {
+	// Record queues nothing.
+	Record(launches []*Launch) (Graph, error)
+	// Replay queues the launches, in order.
+	Replay(Graph) error
+	// Forget lets the work queued so far finish with the graph.
+	Forget(Graph) error
+}
+
 // Multiplier is a Device with the vendor's library for matrix products.
 type Multiplier interface {
 	// Multiply queues a product.
 	Multiply(Product) error
 }
 
-// Product is Y = A·B for a batch of float32 matrices, where A is M×K and B is
-// K×N. No size is zero.
+// Type is that of a matrix's elements.
+type Type int
+
+// The types.
+const (
+	Float32 Type = iota
+	Float16
+	BFloat16
+)
+
+// Product is Y = A·B for a batch of matrices, where A is M×K and B is K×N. Y and
+// the sums are float32. No size is zero.
 type Product struct {
 	M, N, K, Batch int
 	A, B, Y        Matrix
+	// Factors is the type of A and B.
+	Factors Type
 	// TransposeB says that B is stored as N rows of K.
 	TransposeB bool
-	// Half lets the factors be rounded to half precision.
+	// Half lets factors of float32 be rounded to half precision.
 	Half bool
+	// Accumulates adds the product to Y.
+	Accumulates bool
 }
 
 // Matrix is row-major.

@@ -1,4 +1,4 @@
-// Every other file here is the body of one kernel. Its launch declares the
+// Every other file here, but for weights.cl, is the body of one kernel. Its launch declares the
 // buffers that it names, and the struct a, which has all else.
 
 typedef struct { u64 low, high; } u128;
@@ -54,6 +54,32 @@ typedef struct { u64 low, high; } u128;
 #define POSITION(index, length) \
 	if (index < -(i64)(length) * a.wraps || index >= (length)) { FAIL(index, length); index = 0; } \
 	else if (index < 0) index += (length)
+
+// TOKENS_FIT says whether a sequence's offsets can be trusted.
+#define TOKENS_FIT(i) (0 <= offsets[i] && offsets[i] <= offsets[(i) + 1] && offsets[(i) + 1] <= a.tokens)
+
+// CHECK_SEQUENCES has the first group fail unless the offsets cover the tokens, and more holds of each sequence i.
+#define CHECK_SEQUENCES(i, more) \
+	for (int i = THREAD; BLOCK == 0 && i < a.sequences; i += GROUP) \
+		if (offsets[0] != 0 || offsets[a.sequences] != a.tokens || !TOKENS_FIT(i) || !(more)) { FAIL(i, a.sequences); }
+
+// LAST_SEQUENCE finds by bisection the last whose START is at most a target.
+#define LAST_SEQUENCE(sequence, START, target) \
+	int sequence = 0; \
+	for (int beyond = a.sequences; beyond - sequence > 1;) { \
+		const int middle = (sequence + beyond) / 2; \
+		if (START(middle) <= (target)) sequence = middle; else beyond = middle; \
+	}
+
+// Pages has the positions in each, and the strides of a KV cache.
+typedef struct { int length, page, head, position, element; } Pages;
+#define IN_PAGES(strides, thePage, theHead, thePosition, theElement) ((thePage) * (strides).page + \
+	(theHead) * (strides).head + (thePosition) * (strides).position + (theElement) * (strides).element)
+
+// SLOT gives a token's. If no page has that, the thread fails and ends.
+#define SLOT(slot, token) \
+	if (slots[token] < 0 || slots[token] >= a.room) { FAIL(slots[token], a.room); return; } \
+	const int slot = slots[token]
 
 FUNCTION float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
 FUNCTION float clip(float x, float low, float high) { x = x < low ? low : x; return x > high ? high : x; }

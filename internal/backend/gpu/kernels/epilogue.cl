@@ -1,3 +1,4 @@
 // Finishes a product that the vendor's library made.
 EACH(i, a.count);
-y[i] = EPILOGUE(y[i], i, i % a.n);
+const int column = i % a.n, at = i / a.n * a.yPitch + column;
+y[at] = EPILOGUE(y[at], at, column);

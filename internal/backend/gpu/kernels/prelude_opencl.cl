@@ -5,6 +5,7 @@ typedef long i64;
 typedef ulong u64;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define ARGUMENTS const
 #define FUNCTION static inline
 #define GLOBAL __global
 #define SHARED __local

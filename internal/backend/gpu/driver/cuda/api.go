@@ -15,6 +15,7 @@ const (
 	cuDeviceAttributeComputeCapabilityMajor = 75
 	cuDeviceAttributeComputeCapabilityMinor = 76
 	cuStreamNonBlocking                     = 1
+	cuStreamCaptureModeRelaxed              = 2
 	cuEventDisableTiming                    = 2
 	cudaErrorOutOfMemory                    = 2
 	cudaErrorNoDevice                       = 100
@@ -31,6 +32,8 @@ type api struct {
 	allocate, free, allocateHost, freeHost                            library.Function
 	copyIn, copyOut, copyWithin                                       library.Function
 	moduleLoad, moduleUnload, moduleFunction, launch                  library.Function
+	beginCapture, endCapture, graphInstantiate, graphLaunch           library.Function
+	graphDestroy, readyGraphDestroy                                   library.Function
 }
 
 func loadDriver() (*api, error) {
@@ -78,9 +81,15 @@ func loadDriver() (*api, error) {
 		"cuModuleUnload":               &a.moduleUnload,
 		"cuModuleGetFunction":          &a.moduleFunction,
 		"cuLaunchKernel":               &a.launch,
+		"cuStreamBeginCapture_v2":      &a.beginCapture,
+		"cuStreamEndCapture":           &a.endCapture,
+		"cuGraphInstantiateWithFlags":  &a.graphInstantiate,
+		"cuGraphLaunch":                &a.graphLaunch,
+		"cuGraphDestroy":               &a.graphDestroy,
+		"cuGraphExecDestroy":           &a.readyGraphDestroy,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the CUDA driver is too old: install one for CUDA 11.2 or later: %w", err)
+		return nil, fmt.Errorf("the CUDA driver is too old: install one for CUDA 11.4 or later: %w", err)
 	}
 	return a, nil
 }

@@ -21,7 +21,12 @@ const (
 	cublasGemmDefault       = -1
 	cublasStatusAllocFailed = 3
 	cudaR32F                = 0
+	cudaR16F                = 2
+	cudaR16BF               = 14
 )
+
+// largestBatch is the most matrices in one call. Some of cuBLAS's kernels have them along an axis of the grid.
+const largestBatch = 1<<16 - 1
 
 // blas is a handle of cuBLAS in its default mode, in which float32 is never rounded to TF32.
 type blas struct {
@@ -100,22 +105,29 @@ func (d multiplier) Multiply(p driver.Product) error {
 		pitchB = pitch(p.B, p.N, p.K)
 	}
 	pitchA, pitchY := pitch(p.A, p.M, p.K), pitch(p.Y, p.M, p.N)
-	if largest := max(p.M, p.N, p.K, p.Batch, pitchA, pitchB, pitchY); largest > math.MaxInt32 {
+	if largest := max(p.M, p.N, p.K, pitchA, pitchB, pitchY); largest > math.MaxInt32 {
 		return fmt.Errorf("a product has a size or pitch of %d, and cuBLAS takes at most %d", largest, math.MaxInt32)
 	}
-	compute := generic.Pick(p.Half, cublasCompute32FFast16F, cublasCompute32F)
+	factors := [...]uintptr{driver.Float32: cudaR32F, driver.Float16: cudaR16F, driver.BFloat16: cudaR16BF}[p.Factors]
+	width := generic.Pick(p.Factors == driver.Float32, 4, 2)
+	compute := generic.Pick(p.Half && p.Factors == driver.Float32, cublasCompute32FFast16F, cublasCompute32F)
+	kept := generic.Pick(p.Accumulates, &one, &zero)
 	algorithm := cublasGemmDefault // a variable, since a negative constant does not convert to uintptr
-	return d.use(func() error {
+	return d.use(func() (err error) {
 		b := d.blas
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		return b.call(&b.gemm, b.handle, uintptr(opB), cublasOpN, uintptr(p.N), uintptr(p.M), uintptr(p.K),
-			uintptr(unsafe.Pointer(&one)),
-			address(p.B.Memory, p.B.Offset), cudaR32F, uintptr(pitchB), uintptr(p.B.Next),
-			address(p.A.Memory, p.A.Offset), cudaR32F, uintptr(pitchA), uintptr(p.A.Next),
-			uintptr(unsafe.Pointer(&zero)),
-			address(p.Y.Memory, p.Y.Offset), cudaR32F, uintptr(pitchY), uintptr(p.Y.Next),
-			uintptr(p.Batch), uintptr(compute), uintptr(algorithm))
+		for first := 0; first < p.Batch && err == nil; first += largestBatch {
+			start := func(m driver.Matrix, width int) uintptr { return address(m.Memory, m.Offset+first*m.Next*width) }
+			err = b.call(&b.gemm, b.handle, uintptr(opB), cublasOpN, uintptr(p.N), uintptr(p.M), uintptr(p.K),
+				uintptr(unsafe.Pointer(&one)),
+				start(p.B, width), factors, uintptr(pitchB), uintptr(p.B.Next),
+				start(p.A, width), factors, uintptr(pitchA), uintptr(p.A.Next),
+				uintptr(unsafe.Pointer(kept)),
+				start(p.Y, 4), cudaR32F, uintptr(pitchY), uintptr(p.Y.Next),
+				uintptr(min(p.Batch-first, largestBatch)), uintptr(compute), uintptr(algorithm))
+		}
+		return err
 	})
 }
 

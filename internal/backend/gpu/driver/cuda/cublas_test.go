@@ -19,6 +19,28 @@ func TestProducts(t *testing.T) {
 		t.Skip("cuBLAS is not installed")
 	}
 	checkProducts(t, d)
+	checkLongNarrowBatches(t, d)
+}
+
+// checkLongNarrowBatches adds 2·3 to 1, in more matrices than one call takes.
+func checkLongNarrowBatches(t *testing.T, d driver.Device) {
+	const batch = largestBatch + 9
+	for factors, twoAndThree := range map[driver.Type][]byte{
+		driver.Float16: {0, 0x40, 0, 0x42}, driver.BFloat16: {0, 0x40, 0x40, 0x40},
+	} {
+		x, y := allocate(t, d, 4*batch), allocate(t, d, 4*batch)
+		sums := slices.Repeat([]float32{1}, batch)
+		must(t, errors.Join(d.Write(x, 0, slices.Repeat(twoAndThree, batch)), d.Write(y, 0, floatBytes(sums))))
+		must(t, d.(driver.Multiplier).Multiply(driver.Product{
+			M: 1, N: 1, K: 1, Batch: batch, Factors: factors, Half: true, Accumulates: true,
+			A: driver.Matrix{Memory: x, Next: 2}, B: driver.Matrix{Memory: x, Offset: 2, Next: 2},
+			Y: driver.Matrix{Memory: y, Next: 1},
+		}))
+		must(t, d.Read(floatBytes(sums), y, 0))
+		if wrong := slices.IndexFunc(sums, func(sum float32) bool { return sum != 7 }); wrong >= 0 {
+			t.Errorf("with factors of type %d, matrix %d is %v", factors, wrong, sums[wrong])
+		}
+	}
 }
 
 func open(t *testing.T, index int) driver.Device {

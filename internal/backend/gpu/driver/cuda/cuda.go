@@ -53,7 +53,7 @@ func Open(index int) (driver.Device, error) {
 	if index < 0 || index >= count {
 		return nil, fmt.Errorf("no CUDA device %d: found %d, numbered from 0", index, count)
 	}
-	d := &device{api: a, buffers: map[driver.Memory]struct{}{}}
+	d := &device{api: a, buffers: map[driver.Memory]struct{}{}, graphs: map[driver.Graph]struct{}{}}
 	if err := d.describe(index); err != nil {
 		return nil, err
 	}
@@ -91,6 +91,7 @@ type device struct {
 
 	mu      sync.Mutex // guards the fields below
 	buffers map[driver.Memory]struct{}
+	graphs  map[driver.Graph]struct{}
 	modules []uintptr
 }
 
@@ -164,6 +165,9 @@ func (d *device) Close() error {
 		if d.blas != nil {
 			failures = append(failures, d.blas.close())
 		}
+		for graph := range d.graphs {
+			failures = append(failures, d.call(&d.readyGraphDestroy, uintptr(graph)))
+		}
 		for buffer := range d.buffers {
 			failures = append(failures, d.call(&d.free, uintptr(buffer)))
 		}
@@ -175,6 +179,6 @@ func (d *device) Close() error {
 		return cmp.Or(failures...)
 	})
 	d.context, d.stream = 0, 0
-	d.buffers, d.modules = nil, nil
+	d.buffers, d.graphs, d.modules = nil, nil, nil
 	return cmp.Or(err, d.call(&d.releaseContext, uintptr(d.id)))
 }

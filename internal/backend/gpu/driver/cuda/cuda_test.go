@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/backend/gpu/driver/drivertest"
 	"github.com/skiff/skiff/internal/testing/testenv"
 )
@@ -51,6 +52,13 @@ func TestCompile(t *testing.T) {
 			t.Errorf("no %s in the PTX for an unknown architecture:\n%s", want, ptx)
 		}
 	}
+	const spilling = `extern "C" __global__ __launch_bounds__(1024, 2) void f(volatile float *x) {
+		float held[100];
+		_Pragma("unroll") for (int i = 0; i < 100; i++) held[i] = x[i];
+		_Pragma("unroll") for (int i = 0; i < 100; i++) x[i] = held[99 - i];
+	}`
+	_, err = Compile(spilling, 90, NoSpills)
+	wantError(t, err, "spill")
 	_, err = Compile(affine, 20)
 	wantError(t, err, "no NVRTC for sm_20", "knows only", "pip install", pathVariable)
 	_, err = Compile("\n\nint x = absent;", 90)
@@ -75,4 +83,18 @@ func wantError(t *testing.T, err error, parts ...string) {
 			t.Errorf("want an error with %q, got %v", part, err)
 		}
 	}
+}
+
+func allocate(t *testing.T, d driver.Device, size int) driver.Memory {
+	t.Helper()
+	m, err := d.Allocate(size)
+	must(t, err)
+	return m
+}
+
+func load(t *testing.T, d driver.Device) (driver.Kernel, error) {
+	t.Helper()
+	binary, err := d.Compile(affine)
+	must(t, err)
+	return d.Load(binary, "affine")
 }

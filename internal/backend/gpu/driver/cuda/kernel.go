@@ -46,27 +46,31 @@ func (d *device) Load(binary []byte, function string) (driver.Kernel, error) {
 }
 
 func (d *device) Launch(k driver.Kernel, groups int, buffers []driver.Memory, args []byte) error {
-	if groups < 0 || groups > math.MaxInt32 {
-		return fmt.Errorf("cannot launch %d groups", groups)
+	return d.use(func() error {
+		return d.launchOn(d.stream, &driver.Launch{Kernel: k, Groups: groups, Buffers: buffers, Args: args})
+	})
+}
+
+func (d *device) launchOn(stream uintptr, l *driver.Launch) error {
+	if l.Groups < 0 || l.Groups > math.MaxInt32 {
+		return fmt.Errorf("cannot launch %d groups", l.Groups)
 	}
-	if groups == 0 {
+	if l.Groups == 0 {
 		return nil
 	}
 	// The driver follows a pointer to each parameter, and copies them all before it returns.
 	var pins runtime.Pinner
 	defer pins.Unpin()
-	pins.Pin(unsafe.SliceData(buffers))
-	pins.Pin(unsafe.SliceData(args))
-	parameters := make([]unsafe.Pointer, len(buffers)+1)
-	for i := range buffers {
-		parameters[i] = unsafe.Pointer(&buffers[i])
+	pins.Pin(unsafe.SliceData(l.Buffers))
+	pins.Pin(unsafe.SliceData(l.Args))
+	parameters := make([]unsafe.Pointer, len(l.Buffers)+1)
+	for i := range l.Buffers {
+		parameters[i] = unsafe.Pointer(&l.Buffers[i])
 	}
-	parameters[len(buffers)] = unsafe.Pointer(unsafe.SliceData(args))
-	return d.use(func() error {
-		const sharedBytes = 0
-		return d.call(&d.launch, uintptr(k),
-			uintptr(groups), 1, 1,
-			driver.GroupSize, 1, 1,
-			sharedBytes, d.stream, uintptr(unsafe.Pointer(&parameters[0])), 0)
-	})
+	parameters[len(l.Buffers)] = unsafe.Pointer(unsafe.SliceData(l.Args))
+	const sharedBytes = 0
+	return d.call(&d.launch, uintptr(l.Kernel),
+		uintptr(l.Groups), 1, 1,
+		driver.GroupSize, 1, 1,
+		sharedBytes, stream, uintptr(unsafe.Pointer(&parameters[0])), 0)
 }

@@ -61,6 +61,7 @@ func TestMock(t *testing.T) {
 	}{
 		{"conformance", m.conformance},
 		{"products", m.products},
+		{"graphs", func(t *testing.T) { checkGraphs(t, open(t, 0)) }},
 		{"failed products", m.failedProducts},
 		{"context", m.context},
 		{"beyond 32 bits", m.wide},
@@ -86,6 +87,7 @@ func (m *mock) conformance(t *testing.T) {
 func (m *mock) products(t *testing.T) {
 	d := open(t, 0)
 	checkProducts(t, d)
+	checkLongNarrowBatches(t, d)
 
 	// Strides between matrices have 64 bits.
 	const far = 1<<32 + 1
@@ -191,18 +193,4 @@ func (m *mock) missing(t *testing.T) {
 	m.set(t, "devices", 0)
 	_, err = Count()
 	wantError(t, err, "no CUDA device")
-}
-
-func allocate(t *testing.T, d driver.Device, size int) driver.Memory {
-	t.Helper()
-	m, err := d.Allocate(size)
-	must(t, err)
-	return m
-}
-
-func load(t *testing.T, d driver.Device) (driver.Kernel, error) {
-	t.Helper()
-	binary, err := d.Compile(affine)
-	must(t, err)
-	return d.Load(binary, "affine")
 }

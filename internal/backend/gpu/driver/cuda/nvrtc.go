@@ -11,14 +11,17 @@ import (
 	"github.com/skiff/skiff/internal/base/library"
 )
 
+// NoSpills is an option of [Compile], with which registers that spill to memory are an error.
+const NoSpills = "--ptxas-options=--warn-on-spills --warning-as-error"
+
 // Compile compiles source for an architecture, where 90 is sm_90. It needs NVRTC, but
 // no GPU. The result is a cubin, or PTX if the architecture is unknown to NVRTC.
-func Compile(source string, arch int) ([]byte, error) {
+func Compile(source string, arch int, options ...string) ([]byte, error) {
 	c, err := findCompiler(releases[0], arch)
 	if err != nil {
 		return nil, err
 	}
-	return c.compile(source)
+	return c.compile(source, options...)
 }
 
 // compiler is NVRTC, aimed at one architecture.
@@ -131,7 +134,7 @@ func (c *compiler) String() string {
 	return fmt.Sprintf("NVRTC %d.%d for %s", c.major, c.minor, c.target())
 }
 
-func (c *compiler) compile(source string) ([]byte, error) {
+func (c *compiler) compile(source string, more ...string) ([]byte, error) {
 	var program uintptr
 	text := library.CString(source)
 	name := library.CString("kernel.cu")
@@ -146,11 +149,12 @@ func (c *compiler) compile(source string) ([]byte, error) {
 	// and sums are fused only where the source asks, or they would round unlike the CPU.
 	var pins runtime.Pinner
 	defer pins.Unpin()
-	options := [...]*byte{library.CString("--gpu-architecture=" + c.target()), library.CString("--fmad=false")}
-	for _, option := range options {
-		pins.Pin(option)
+	var options []*byte
+	for _, option := range append([]string{"--gpu-architecture=" + c.target(), "--fmad=false"}, more...) {
+		options = append(options, library.CString(option))
+		pins.Pin(options[len(options)-1])
 	}
-	if err := c.call(&c.programCompile, program, uintptr(len(options)), uintptr(unsafe.Pointer(&options))); err != nil {
+	if err := c.call(&c.programCompile, program, uintptr(len(options)), uintptr(unsafe.Pointer(&options[0]))); err != nil {
 		log, _ := c.output(program, &c.logSize, &c.log)
 		return nil, fmt.Errorf("%w\n%s", err, library.Text(log))
 	}

@@ -37,7 +37,7 @@ void mock_set(const char *name, long value) { LOCK; *variable(name) = value; }
 
 // Objects
 
-enum kind { NONE, DEVICE_MEMORY, HOST_MEMORY, STREAM, EVENT, MODULE, BLAS };
+enum kind { NONE, DEVICE_MEMORY, HOST_MEMORY, STREAM, EVENT, MODULE, BLAS, GRAPH, READY_GRAPH };
 struct CUctx_st { int references; };
 static struct CUctx_st contexts[DEVICES];
 static __thread CUcontext current;
@@ -83,7 +83,7 @@ static CUresult destroy(enum kind kind, void *start) {
 // Streams and events
 
 struct affine { unsigned n, scale, shift; };
-struct matrix { float *start; long row, column, next; };
+struct matrix { char *start; long row, column, next; cudaDataType type; };
 struct work {
 	struct work *next;
 	enum { COPY, AFFINE, GEMM } what;
@@ -95,11 +95,18 @@ struct work {
 	int m, n, k, batch;
 	float alpha, beta;
 };
-struct CUstream_st { struct work *first, *last; long queued, done; };
+struct CUgraph_st { int count; struct work work[64]; };
+struct CUgraphExec_st { struct CUgraph_st graph; };
+struct CUstream_st { struct work *first, *last; long queued, done; CUgraph captured; };
 struct CUevent_st { CUstream stream; long after; };
 
 static CUresult queue(CUstream s, struct work work) {
 	HANDLE(STREAM, s);
+	if (s->captured) {
+		NEED(work.what == AFFINE && s->captured->count < 64);
+		s->captured->work[s->captured->count++] = work;
+		return CUDA_SUCCESS;
+	}
 	struct work *w = memcpy(malloc(sizeof work), &work, sizeof work);
 	*(s->first ? &s->last->next : &s->first) = w;
 	s->last = w;
@@ -108,8 +115,19 @@ static CUresult queue(CUstream s, struct work work) {
 	return CUDA_SUCCESS;
 }
 
-static float *at(struct matrix x, int batch, int row, int column) {
-	return x.start + batch * x.next + row * x.row + column * x.column;
+static int width(struct matrix x) { return x.type == CUDA_R_32F ? 4 : 2; }
+
+static void *at(struct matrix x, int batch, int row, int column) {
+	return x.start + (batch * x.next + row * x.row + column * x.column) * width(x);
+}
+
+// load knows the halves that are zero or normal.
+static float load(struct matrix x, int batch, int row, int column) {
+	union { unsigned bits; float value; } wide;
+	if (x.type == CUDA_R_32F) return *(float *)at(x, batch, row, column);
+	unsigned half = *(unsigned short *)at(x, batch, row, column), size = half & 0x7fff;
+	wide.bits = x.type == CUDA_R_16BF ? half << 16 : (half & 0x8000) << 16 | (size ? (size << 13) + ((127 - 15) << 23) : 0);
+	return wide.value;
 }
 
 static void gemm(struct work *w) {
@@ -117,7 +135,7 @@ static void gemm(struct work *w) {
 		for (int i = 0; i < w->m; i++)
 			for (int j = 0; j < w->n; j++) {
 				float sum = 0, *c = at(w->c, t, i, j);
-				for (int l = 0; l < w->k; l++) sum += *at(w->a, t, i, l) * *at(w->b, t, l, j);
+				for (int l = 0; l < w->k; l++) sum += load(w->a, t, i, l) * load(w->b, t, l, j);
 				*c = w->alpha * sum + (w->beta ? w->beta * *c : 0);
 			}
 }
@@ -136,12 +154,39 @@ static void run(CUstream s, long until) {
 }
 
 CUresult cuStreamCreate(CUstream *s, unsigned flags) { IN_CONTEXT; NEED(flags == CU_STREAM_NON_BLOCKING); *s = make(STREAM, sizeof **s); return 0; }
-CUresult cuStreamSynchronize(CUstream s) { IN_CONTEXT; HANDLE(STREAM, s); run(s, s->queued); return 0; }
-CUresult cuStreamDestroy(CUstream s) { IN_CONTEXT; HANDLE(STREAM, s); NEED(!s->first); return destroy(STREAM, s); }
+CUresult cuStreamSynchronize(CUstream s) { IN_CONTEXT; HANDLE(STREAM, s); NEED(!s->captured); run(s, s->queued); return 0; }
+CUresult cuStreamDestroy(CUstream s) { IN_CONTEXT; HANDLE(STREAM, s); NEED(!s->first && !s->captured); return destroy(STREAM, s); }
 CUresult cuEventCreate(CUevent *e, unsigned flags) { IN_CONTEXT; NEED(flags == CU_EVENT_DISABLE_TIMING); *e = make(EVENT, sizeof **e); return 0; }
 CUresult cuEventRecord(CUevent e, CUstream s) { IN_CONTEXT; HANDLE(EVENT, e); HANDLE(STREAM, s); *e = (struct CUevent_st){s, s->queued}; return 0; }
 CUresult cuEventSynchronize(CUevent e) { IN_CONTEXT; HANDLE(EVENT, e); if (e->stream) run(e->stream, e->after); return 0; }
 CUresult cuEventDestroy(CUevent e) { IN_CONTEXT; return destroy(EVENT, e); }
+
+// Graphs
+
+CUresult cuStreamBeginCapture(CUstream s, CUstreamCaptureMode mode) {
+	IN_CONTEXT; HANDLE(STREAM, s);
+	NEED(mode == CU_STREAM_CAPTURE_MODE_RELAXED && !s->captured);
+	s->captured = make(GRAPH, sizeof *s->captured);
+	return 0;
+}
+
+CUresult cuStreamEndCapture(CUstream s, CUgraph *g) { IN_CONTEXT; HANDLE(STREAM, s); NEED(s->captured); *g = s->captured; s->captured = 0; return 0; }
+CUresult cuGraphDestroy(CUgraph g) { IN_CONTEXT; return destroy(GRAPH, g); }
+CUresult cuGraphExecDestroy(CUgraphExec e) { IN_CONTEXT; return destroy(READY_GRAPH, e); }
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *e, CUgraph g, unsigned long long flags) {
+	IN_CONTEXT; HANDLE(GRAPH, g);
+	NEED(!flags);
+	*e = make(READY_GRAPH, sizeof **e);
+	(*e)->graph = *g;
+	return 0;
+}
+
+CUresult cuGraphLaunch(CUgraphExec e, CUstream s) {
+	IN_CONTEXT; HANDLE(READY_GRAPH, e);
+	for (int i = 0; i < e->graph.count; i++) NEED(!queue(s, e->graph.work[i]));
+	return 0;
+}
 
 // Devices and contexts
 
@@ -264,10 +309,10 @@ cublasStatus_t cublasDestroy(cublasHandle_t h) { WITH(h); BLAS_NEED(!destroy(BLA
 cublasStatus_t cublasSetStream(cublasHandle_t h, cudaStream_t s) { WITH(h); h->stream = s; return 0; }
 
 // view describes op(X), which has these rows and columns, where X is column-major.
-static int view(struct matrix *x, const void *start, cublasOperation_t op, int rows, int columns, int ld, long long next, int batch) {
+static int view(struct matrix *x, const void *start, cudaDataType type, cublasOperation_t op, int rows, int columns, int ld, long long next, int batch) {
 	if ((op != CUBLAS_OP_N && op != CUBLAS_OP_T) || ld < (op == CUBLAS_OP_N ? rows : columns)) return 0;
-	*x = (struct matrix){(float *)start, op == CUBLAS_OP_N ? 1 : ld, op == CUBLAS_OP_N ? ld : 1, next};
-	return !!find(DEVICE_MEMORY, (uintptr_t)start, (at(*x, batch - 1, rows - 1, columns - 1) + 1 - x->start) * sizeof(float));
+	*x = (struct matrix){(char *)start, op == CUBLAS_OP_N ? 1 : ld, op == CUBLAS_OP_N ? ld : 1, next, type};
+	return !!find(DEVICE_MEMORY, (uintptr_t)start, (char *)at(*x, batch - 1, rows - 1, columns - 1) + width(*x) - x->start);
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, int m, int n, int k,
@@ -277,11 +322,13 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t h, cublasOperation_t op
 		int batch, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
 	WITH(h);
 	if (*variable("blas status")) return *variable("blas status");
-	BLAS_NEED(typeA == CUDA_R_32F && typeB == CUDA_R_32F && typeC == CUDA_R_32F && algorithm == CUBLAS_GEMM_DEFAULT);
-	BLAS_NEED(compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_16F);
+	// These are among the combinations in the table of cublasGemmStridedBatchedEx.
+	BLAS_NEED(typeA == CUDA_R_32F || typeA == CUDA_R_16F || typeA == CUDA_R_16BF);
+	BLAS_NEED(typeB == typeA && typeC == CUDA_R_32F && algorithm == CUBLAS_GEMM_DEFAULT && batch <= 65535);
+	BLAS_NEED(compute == CUBLAS_COMPUTE_32F || (compute == CUBLAS_COMPUTE_32F_FAST_16F && typeA == CUDA_R_32F));
 	struct work w = {.what = GEMM, .m = m, n, k, batch, *(const float *)alpha, *(const float *)beta};
-	BLAS_NEED(view(&w.a, a, opA, m, k, lda, nextA, batch) && view(&w.b, b, opB, k, n, ldb, nextB, batch));
-	BLAS_NEED(view(&w.c, c, CUBLAS_OP_N, m, n, ldc, nextC, batch));
+	BLAS_NEED(view(&w.a, a, typeA, opA, m, k, lda, nextA, batch) && view(&w.b, b, typeB, opB, k, n, ldb, nextB, batch));
+	BLAS_NEED(view(&w.c, c, typeC, CUBLAS_OP_N, m, n, ldc, nextC, batch));
 	*variable("half") = compute == CUBLAS_COMPUTE_32F_FAST_16F;
 	BLAS_NEED(!queue(h->stream, w));
 	return 0;

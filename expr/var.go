@@ -180,10 +180,13 @@ func (v *Var) read(ctx context.Context) (t *tensor.Tensor, err error) {
 
 // settle moves the contents to the executor's device, to stay until they are written.
 func (v *Var) settle() error {
-	if v.ex.config.Backend.Place.IsHost() {
+	if v.ex.config.Backend.Place.IsHost() || v.data.Remote != nil {
 		return nil
 	}
-	return graph.Try(func() { v.data = v.ex.eager.Hold(&v.data) })
+	return graph.Try(func() {
+		v.data = v.ex.eager.Hold(&v.data)
+		v.ex.own(&v.data)
+	})
 }
 
 // tensorOf returns a tensor that aliases some contents, and has v's layout and LoD.

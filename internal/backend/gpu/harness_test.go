@@ -67,7 +67,7 @@ func (s *spy) Compile(source string) ([]byte, error) {
 	s.mu.Unlock()
 	if os.Getenv("SKIFF_TEST_CUDA") != "" && s.dialect != gpu.CUDA {
 		for _, arch := range []int{80, 90} {
-			if _, err := cuda.Compile(gpu.CUDA.Program(kernel), arch, cuda.NoSpills); err != nil {
+			if _, err := cuda.Compile(gpu.CUDA.Program(kernel), arch, cuda.NoSpills...); err != nil {
 				return nil, err
 			}
 		}

@@ -1,14 +1,15 @@
 typedef long long i64;
 typedef unsigned long long u64;
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP)
+// Unless it is told that two groups at once are enough, the assembler spills registers to fit more.
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP, 2)
 // Without this, each thread that indexes an array among the arguments first copies them all to local memory.
 #if __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1107
 #define ARGUMENTS const __grid_constant__
 #else
 #define ARGUMENTS const
 #endif
-#define FUNCTION static __device__ __forceinline__
+#define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
 #define BARRIER __syncthreads()

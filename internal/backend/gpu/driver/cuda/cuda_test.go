@@ -57,8 +57,8 @@ func TestCompile(t *testing.T) {
 		_Pragma("unroll") for (int i = 0; i < 100; i++) held[i] = x[i];
 		_Pragma("unroll") for (int i = 0; i < 100; i++) x[i] = held[99 - i];
 	}`
-	_, err = Compile(spilling, 90, NoSpills)
-	wantError(t, err, "spill")
+	_, err = Compile(spilling, 90, NoSpills...)
+	wantError(t, err, "Registers are spilled")
 	_, err = Compile(affine, 20)
 	wantError(t, err, "no NVRTC for sm_20", "knows only", "pip install", pathVariable)
 	_, err = Compile("\n\nint x = absent;", 90)

@@ -11,8 +11,8 @@ import (
 	"github.com/skiff/skiff/internal/base/library"
 )
 
-// NoSpills is an option of [Compile], with which registers that spill to memory are an error.
-const NoSpills = "--ptxas-options=--warn-on-spills --warning-as-error"
+// NoSpills are the options of [Compile] with which registers that spill to memory are an error.
+var NoSpills = []string{"--ptxas-options=--warn-on-spills", "--ptxas-options=--warning-as-error"}
 
 // Compile compiles source for an architecture, where 90 is sm_90. It needs NVRTC, but
 // no GPU. The result is a cubin, or PTX if the architecture is unknown to NVRTC.

@@ -1,1 +1,1 @@
-"""Test Skiff on a GPU, and compare its speed there with PyTorch's. Start it with bench/gpu/run."""
+"""Test Skiff on a GPU, and compare its speed there with PyTorch's. bench/gpu/pack makes a kit of this."""

@@ -1,177 +1,188 @@
-"""Test, check, time and report."""
+"""Test, make the models, check, time and report."""
 
 import argparse
 import json
 import os
-import subprocess
+import platform
+import re
+import shutil
+import signal
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import partial
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from bench import inputs, report, skiff, store, suite
-from bench.__main__ import export
-from bench.agreement import Rule
-from bench.engine import EngineError
-from bench.options import positive
-from bench.results import Entry, Result, mean_ratio
-from bench.timing import recording_failure
+from bench.gpu import cases, go_tests, jobs, table
+from bench.gpu.comparison import LEAST_SPEED, LLAMA_LIMIT_SECONDS, MOST_TIME, Comparison
+from bench.gpu.jobs import Deadline, JobError, Log, Worker
+from bench.gpu.table import Row
 
-if TYPE_CHECKING:
-    from bench.gpu.pytorch import PyTorch
-
-TOKENS = 128
-BATCHES: dict[str, Callable[[int], inputs.Arrays]] = {
-    "resnet50": lambda size: inputs.noise("input", size, 3, 224, 224),
-    "mobilenetv2": lambda size: inputs.noise("input", size, 3, 224, 224),
-    "minilm": lambda size: inputs.sentences(*[TOKENS] * size),
-}
-TITLES = {"skiff": "Skiff", "torch": "PyTorch"}
+KIT = Path(__file__).resolve().parents[2]
+START = time.monotonic()
+# Tests and checks share the machine for at most this much of the time. The timings then have it to themselves.
+BUSY_SHARE = 0.55
 
 
-def models_named(text: str) -> list[suite.Model]:
-    names = dict.fromkeys(text.split(","))
-    if unknown := [name for name in names if name not in BATCHES]:
-        raise argparse.ArgumentTypeError(f"unknown model {unknown[0]!r}; there are {', '.join(BATCHES)}")
-    return list(map(suite.named, names))
+def device_name(text: str) -> str:
+    if not re.fullmatch(r"(cuda|opencl)(:[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f"want cuda[:N] or opencl[:N], got {text!r}")
+    return text.removesuffix(":0")
 
 
-def sizes(text: str) -> list[int]:
-    return sorted(set(map(positive, text.split(","))))
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"want a whole number from 1 up, got {text!r}")
+    return int(text)
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="bench/gpu/run",
-        description="Run the GPU tests, then check Skiff's outputs and time it against PyTorch.",
-        epilog="With no GPU: bench/gpu/run opencl --torch-device cpu --no-tests --models minilm --batches 1",
+        prog="run",
+        description="Run Skiff's GPU tests, compare its results and times with PyTorch's, and print one table.",
+        epilog="Logs go to $OUT, or to a new temporary folder. PYTHON names the interpreter that has PyTorch.",
     )
     add, default = parser.add_argument, "(default: %(default)s)"
-    add("device", metavar="DEVICE", nargs="?", default="cuda", help=f"as skiff devices lists it {default}")
-    add("--no-tests", action="store_true", help="go straight to the timing")
-    add("--models", metavar="NAMES", type=models_named, default=",".join(BATCHES), help=default)
-    add("--batches", metavar="SIZES", type=sizes, default="1,32", help=default)
-    add("--rounds", metavar="N", type=positive, default=3, help=f"turns for each engine {default}")
-    add("--torch-device", metavar="DEVICE", help="PyTorch's (default: Skiff's if that is cuda:N, or else cuda)")
-    options = parser.parse_args()
-    options.device = options.device.lower().removesuffix(":0")
-    options.torch_device = options.torch_device or (options.device if options.device.startswith("cuda") else "cuda")
-    return options
+    add("device", nargs="?", type=device_name, default="cuda", help=f"cuda[:N] or opencl[:N] {default}")
+    add("--small", action="store_true", help="use tiny models and a few tests, to check the kit itself")
+    add("--only", choices=("tests", "models"), help="leave out the other half")
+    add("--seconds", metavar="N", type=positive, default=460, help=f"the deadline for the whole {default}")
+    cores = min(len(os.sched_getaffinity(0)), 12)
+    add("--jobs", metavar="N", type=positive, default=cores, help=f"the tests to run at once {default}")
+    return parser.parse_args()
 
 
-def describe(binary: Path, device: str) -> str:
-    found = {status["device"]: status for status in json.loads(skiff.output_of(binary, "devices", "--json"))}
-    status = found.get(device) or found.get(device.partition(":")[0])
-    if status and not status["available"]:
-        raise EngineError(f"device {device}: {status['error']}")
-    if device not in found:
-        usable = ", ".join(name for name in found if found[name]["available"])
-        raise EngineError(f"there is no device {device}, only {usable}")
-    return f"{device}, {found[device]['description']}"
+def cuda_folders() -> list[str]:
+    """List the folders that have NVRTC or cuBLAS: those of PyTorch's wheels, of conda, and of the toolkit."""
+    folders = [lib for root in sys.path for part in ("nvidia/*/lib", "torch/lib") for lib in Path(root).glob(part)]
+    folders += [Path(sys.prefix, "lib"), Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64")]
+    return [str(f.resolve()) for f in folders if any(f.glob("libnvrtc.so*")) or any(f.glob("libcublas.so*"))]
 
 
-def passes_tests(device: str) -> bool:
-    environment = os.environ | {"SKIFF_TEST_GPU": device, "SKIFF_TEST_MODELS": str(store.MODELS)}
-    shared = Path(environment.pop("SKIFF_TEST_SHARED", "") or store.REPOSITORY.parent / "shared")
-    if shared.is_dir():
-        environment["SKIFF_TEST_SHARED"] = str(shared.resolve())
-    # Go's cache of results knows nothing of the device or its driver.
-    line = [
-        "go",
-        "test",
-        "-count=1",
-        "-timeout=1h",
-        "-tags=gpu",
-        "./gpu/...",
-        "./internal/backend/gpu/...",
-        "./cmd/skiff",
-    ]
-    return subprocess.run(line, cwd=store.REPOSITORY, env=environment, stdout=sys.stderr, check=False).returncode == 0
+def prepare_environment(device: str, scratch: Path) -> None:
+    for name in [name for name in os.environ if name.startswith("SKIFF_TEST_")]:
+        del os.environ[name]
+    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)  # which NVIDIA's containers set
+    folders = filter(None, [os.environ.get("SKIFF_CUDA_PATH"), *cuda_folders()])
+    os.environ.update(
+        SKIFF_TEST_GPU=device,
+        SKIFF_CUDA_PATH=os.pathsep.join(folders),
+        SKIFF_GPU_CACHE=str(scratch / "kernels"),
+        HF_HUB_OFFLINE="1",
+        HF_HUB_DISABLE_PROGRESS_BARS="1",
+        TORCH_COMPILE_DISABLE="1",  # some versions of ModernBERT would compile themselves
+        POCL_WORK_GROUP_SPECIALIZATION="0",  # or it compiles each kernel again for the size of its groups
+    )
 
 
-def measure(binary: Path, peer: "PyTorch", model: suite.Model, batch: int, options: argparse.Namespace) -> Entry:
-    results = {name: Result(model.rule) for name in TITLES}
-    # These stay out of the folder of models, where the Go tests would take them for a case.
-    given, got = binary.with_name("in.npz"), binary.with_name("out.npz")
-    arrays = BATCHES[model.name](batch)
-    store.save(given, arrays)
+def say(news: str) -> None:
+    print(f"{time.monotonic() - START:3.0f} s: {news}", file=sys.stderr, flush=True)
 
-    def command(verb: str, *flags: object) -> str:
-        return skiff.output_of(binary, verb, store.onnx_path(model), "-i", given, "--device", options.device, *flags)
 
-    want: inputs.Arrays = {}
-    with recording_failure(results["torch"]):
-        want = peer.run(arrays)
-    with recording_failure(results["skiff"]):
-        command("run", "-o", got)
+class Visit:
+    def __init__(self, options: argparse.Namespace, scratch: Path, out: Path) -> None:
+        self.options, self.tree = options, scratch / "tree"
+        self.whole, self.busy = Deadline(options.seconds), Deadline(BUSY_SHARE * options.seconds)
+        self.log = Log(out / "skiff.log")
+        self.heading = [f"Skiff {(KIT / 'version').read_text().strip()}, on {platform.platform()}."]
+        self.setup: list[Row] = []
+
+        kind, _, index = options.device.partition(":")
+        self.patterns = {} if options.only == "models" else go_tests.patterns(kind, options.small)
+        tests_log = Log(out / "tests.log")
+        self.packages = [go_tests.Package(name, self.tree, tests_log) for name in self.patterns]
+
+        sizes, models = cases.SMALL if options.small else cases.FULL, scratch / "models"
+        models.mkdir()
+        self.worker = Worker(Log(out / "pytorch.log"), sizes, models, int(index or 0) if kind == "cuda" else 0)
+        profiles = Log(out / "profiles.log")
+        self.comparison = Comparison(sizes, options.device, self.tree, models, self.worker, self.log, profiles)
+
+    def open_device(self) -> None:
+        """Describe the device. One that fails its self-check is still tested, since the driver's tests may say why."""
+        device = self.options.device
+        self.log.add(f"SKIFF_CUDA_PATH={os.environ['SKIFF_CUDA_PATH']}")
+        with suppress(JobError):
+            jobs.run(["nvidia-smi"], self.log, 10)
         try:
-            results["skiff"].error = model.rule.error(store.load(got), want)
-        except ValueError as error:
-            raise EngineError(str(error)) from error
+            output = jobs.run([self.tree / "skiff", "devices", "--json"], self.log, self.busy.allow(60))
+            start = max(output.find("["), 0)  # a driver may print beside it
+            found = {status["device"]: status for status in json.JSONDecoder().raw_decode(output, start)[0]}
+            status = found.get(device, {"error": f"there are only {', '.join(found)}"})
+            if "error" in status:
+                raise JobError(status["error"])
+            self.heading.insert(1, f"Its device is {device}, {status['description']}.")
+            self.setup.append(Row(f"opening {device}", "ok"))
+        except (JobError, ValueError) as error:
+            self.setup.append(table.failed(f"opening {device}", error))
 
-    turns: dict[str, Callable[[], float]] = {
-        "skiff": lambda: json.loads(command("bench", "--json"))["median_ms"],
-        "torch": partial(peer.median_ms, arrays),
-    }
-    for number in range(options.rounds):
-        # Reversing the order cancels a steady drift in the device's speed.
-        for name in list(turns)[:: -1 if number % 2 else 1]:
-            if not results[name].failure:
-                with recording_failure(results[name]):
-                    results[name].rounds_ms.append(turns[name]())
-    return Entry(f"{model.name}, batch {batch}", model.architecture, model.group, 0, results)
+    def open_peer(self) -> bool:
+        try:
+            description, is_gpu = self.worker.call(self.busy.allow(LLAMA_LIMIT_SECONDS), "describe")
+        except JobError as error:
+            self.setup.append(table.failed("starting PyTorch", error))
+            return False
+        self.comparison.judges_speed = is_gpu and not self.options.small
+        self.heading.append(f"The peer is {description}.")
+        targets = f"The targets are at most {MOST_TIME}x its time, and at least {LEAST_SPEED}x its tokens a second."
+        self.heading.append(targets if self.comparison.judges_speed else "Speed is shown, and not judged.")
+        return True
+
+    def run(self) -> None:
+        shutil.unpack_archive(KIT / "programs.tar.gz", self.tree)
+        count = self.options.jobs
+        # The checks have a pool of their own, so that they do not wait behind the tests.
+        with ThreadPoolExecutor(count) as testing, ThreadPoolExecutor(min(count, 3)) as checking:
+            try:
+                say("testing and checking")
+                started = [checking.submit(self.open_device)]
+                for package in self.packages:
+                    shares = package.shares(self.patterns[package.name], self.busy)
+                    shares.sort(key=lambda share: not share[1])  # the longest first
+                    started += [testing.submit(package.run, *share, self.busy) for share in shares]
+                compares = self.options.only != "tests" and self.open_peer()
+                if compares:
+                    self.comparison.make_and_check(checking, self.busy)
+                wait(self.comparison.checks.values())
+                for job in started:
+                    job.result()
+            except KeyboardInterrupt:
+                self.busy.end = 0  # so that nothing more starts
+                jobs.stop_all()
+                raise
+        if compares:
+            say("timing")
+            self.comparison.time_all(self.whole)
+
+    def rows(self) -> list[Row]:
+        of_tests = [row for package in self.packages for row in package.rows()]
+        return [*self.setup, *of_tests, *(row for rows in self.comparison.rows.values() for row in rows)]
 
 
-def row(entry: Entry) -> list[str]:
-    compared = not any(result.failure for result in entry.results.values())
-    error = f"{entry.results['skiff'].error:.0e}" if compared else "-"
-    return [entry.name, *map(report.cell, entry.results.values()), report.times(entry.ratio("torch")), error]
-
-
-def markdown(entries: list[Entry]) -> str:
-    parts = [
-        f"Median milliseconds in float32, from host memory to host memory. Outputs agree to {Rule()}, unless marked.",
-        report.table(["entry", *TITLES.values(), "÷ PyTorch", "outputs differ by"], map(row, entries)),
-    ]
-    if all(entry.ratio("torch") for entry in entries):
-        parts.append(f"Geometric mean: {report.times(mean_ratio(entries, 'torch'))}")
-    for entry in entries:
-        parts += [f"- {TITLES[n]} failed on {entry.name}: {r.failure}" for n, r in entry.results.items() if r.failure]
-    return "\n\n".join(parts)
-
-
-def main(options: argparse.Namespace, folder: Path) -> bool:
-    # Both devices are opened first, so that a missing one does not cost the wait for the tests.
-    binary = skiff.build(folder, tags="gpu")
-    ours = describe(binary, options.device)
-    from bench.gpu import pytorch  # slow to import
-
+def main(options: argparse.Namespace, scratch: Path) -> bool:
+    out = Path(os.environ.get("OUT") or tempfile.mkdtemp(prefix="skiff-gpu-logs-")).resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    say(f"the logs and profiles go to {out}")
+    prepare_environment(options.device, scratch)
+    visit = Visit(options, scratch, out)
     try:
-        theirs = pytorch.open_device(options.torch_device)
-    except EngineError as error:
-        raise EngineError(f"{error} (--torch-device chooses another device)") from error
-    export(options.models if options.no_tests else list(map(suite.named, BATCHES)))  # the tests read all three
-    passed = options.no_tests or passes_tests(options.device)
-
-    entries = []
-    for model in options.models:
-        peer = pytorch.PyTorch(model, options.torch_device)
-        for batch in options.batches:
-            print(f"timing {model.name} at batch {batch}", file=sys.stderr)
-            entries.append(measure(binary, peer, model, batch, options))
-    verdict = "were not run" if options.no_tests else "passed" if passed else "FAILED"
-    print(f"{report.setting(['torch'])}\n\nSkiff on {ours}. PyTorch on {theirs}. The GPU tests {verdict}.\n")
-    print(markdown(entries))
-    return passed and all(result.agrees for entry in entries for result in entry.results.values())
+        visit.run()
+    except KeyboardInterrupt:
+        visit.setup.append(table.failed("the rest", "it was interrupted"))
+    finally:
+        visit.worker.stop()
+        report = "\n".join([*visit.heading, "", table.markdown(visit.rows())])
+        print(f"\n{report}\nIt took {time.monotonic() - START:.0f} s. The logs are in {out}.", flush=True)
+        (out / "table.md").write_text(report + "\n", encoding="utf-8")
+    return all(row.verdict in table.GOOD for row in visit.rows())
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    chosen = parse()
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            sys.exit(0 if main(parse(), Path(scratch)) else 1)
-    except EngineError as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+        with tempfile.TemporaryDirectory(prefix="skiff-gpu-") as temporary:
+            sys.exit(0 if main(chosen, Path(temporary)) else 1)
+    except OSError as error:
+        sys.exit(f"run: {error}")

@@ -35,6 +35,7 @@ func (ex *Executor) computeNow(o *operation) []*Var {
 	out := make([]*Var, len(arrays))
 	for i, a := range arrays {
 		out[i] = &Var{data: a, ready: true}
+		ex.own(&a)
 		for _, v := range o.in {
 			if v.input != nil && (a.Strings != nil || memory.Overlap(a.Bytes, v.data.Bytes)) {
 				v.share()

@@ -91,6 +91,9 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 	for i, v := range s.targets[len(s.to):] {
 		result := &Var{data: out[len(s.to)+i], layout: v.layout, lod: v.LoD()}
 		t, err := result.read(ctx)
+		if remote := result.data.Remote; remote != nil {
+			remote.Owner.Release() // t is a copy
+		}
 		if err != nil {
 			return nil, err
 		}

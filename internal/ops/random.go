@@ -36,7 +36,7 @@ func (o Random) Run(c *Call) {
 		bits = significantBits[o.DType]
 	}
 	uniform := func(i int) float64 {
-		return float64(mix(key+uint64(i)*0x9e3779b97f4a7c15)>>(64-bits)) / float64(uint64(1)<<bits)
+		return float64(mix(key+uint64(i)*golden)>>(64-bits)) / float64(uint64(1)<<bits)
 	}
 	produce(c, c.Out[0], func(y []float64) {
 		for i := range y {
@@ -47,6 +47,19 @@ func (o Random) Run(c *Call) {
 		}
 	})
 }
+
+// UniformFloats gives what [Random] does in float32, from some position on.
+func UniformFloats(y []float32, seed int64, first int) {
+	const bits = 24
+	state := mix(uint64(seed)) + 2*uint64(first)*golden
+	for i := range y {
+		y[i] = float32(int32(mix(state)>>(64-bits))) / (1 << bits)
+		state += 2 * golden % (1 << 64)
+	}
+}
+
+// golden is the increment of SplitMix64.
+const golden = 0x9e3779b97f4a7c15
 
 // mix is the finaliser of SplitMix64.
 func mix(x uint64) uint64 {

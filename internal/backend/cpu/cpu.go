@@ -75,6 +75,7 @@ func kernels() *backend.Table {
 	backend.Add[ops.Reduce](t, reduceKernel, simd.Types()...)
 	backend.Add[ops.CastReduce](t, reduceKernel, simd.Types()...)
 	backend.Add[ops.Resize](t, resizeKernel, float)
+	backend.Add[ops.Random](t, randomKernel, float)
 
 	backend.Add[ops.ArgMax](t, typed.ArgMax, anyType)
 	backend.Add[ops.CumSum](t, typed.CumSum, anyType)

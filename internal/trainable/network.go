@@ -80,7 +80,9 @@ func (n *Network) openDimensions() error {
 		if n.job == format.Answering {
 			text.Labels = []int64{0, 0}
 		}
-		if err := n.Set(slices.Repeat([]Text{text}, count)); err != nil {
+		longer := text
+		longer.IDs = slices.Repeat(text.IDs, 2)
+		if err := n.Set(append(slices.Repeat([]Text{text}, count), longer)); err != nil {
 			return err
 		}
 	}
@@ -172,7 +174,7 @@ func (n *Network) Pack(texts []Text) map[string]*tensor.Tensor {
 	for _, text := range texts {
 		longest = max(longest, len(text.IDs))
 	}
-	var ids, positions, wanted, labels, columns, rows, shown, mask, padded []int64
+	var ids, positions, wanted, labels, rows, shown, mask, padded []int64
 	offsets := []int64{0}
 	for _, text := range texts {
 		start := len(ids)
@@ -192,16 +194,15 @@ func (n *Network) Pack(texts []Text) map[string]*tensor.Tensor {
 		ids, labels = append(ids, text.IDs...), append(labels, text.Labels...)
 		offsets = append(offsets, int64(len(ids)))
 	}
-	for column := range longest {
-		columns = append(columns, int64(column))
-	}
+	shared := shareRows(texts, longest)
 
 	list := func(values []int64) *tensor.Tensor { return tensor.Of(values, len(values)) }
-	table := func(values []int64) *tensor.Tensor { return tensor.Of(values, len(texts), longest) }
+	table := func(values []int64) *tensor.Tensor { return tensor.Of(values, len(values)/longest, longest) }
 	all := map[string]*tensor.Tensor{
-		"input_ids": list(ids), "position_ids": list(positions), "offsets": list(offsets), "columns": list(columns),
+		"input_ids": list(ids), "position_ids": list(positions), "offsets": list(offsets),
 		"wanted": list(wanted), "rows": table(rows), "shown": table(shown), "attention_mask": table(mask),
-		"labels": list(labels),
+		"labels": list(labels), "row_tokens": table(shared.tokens), "row_texts": table(shared.texts),
+		"places": list(shared.places),
 	}
 	if !n.isPacked() {
 		all["input_ids"] = table(padded)

@@ -94,7 +94,7 @@ func (l *Learner) Score(ctx context.Context, rows, others []Row) (Score, error) 
 
 // passTokens is how many go through the network at once, unless one text has more.
 func (l *Learner) passTokens() int {
-	const passBytes, least = 3 << 29, 256
+	const passBytes, least = 768 << 20, 256
 	return max(passBytes/l.BytesPerToken(), least)
 }
 

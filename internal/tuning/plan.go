@@ -30,9 +30,9 @@ func (l *Learner) Complete(p Plan, rows []Row) Plan {
 	rate, wantedSteps, leastEpochs := 5e-5, 100, generic.Pick(len(rows) < 10000, 3, 2)
 	switch l.job {
 	case format.Embedding:
-		// Its rows are each other's negatives, so a batch is large, but must go through the network at once.
+		// Its rows are each other's negatives, so a batch must go through the network at once, and may take more memory.
 		meanTokens := generic.CeilDiv(tokensOf(rows), len(rows))
-		batch = min(2*batch, 32, max(l.passTokens()/meanTokens, leastContest))
+		batch = min(2*batch, 32, max(2*l.passTokens()/meanTokens, leastContest))
 		rate, wantedSteps, leastEpochs = 3e-5, 40, leastEpochs-1
 	case format.Answering:
 		batch /= 2

@@ -21,7 +21,7 @@ LAST_LAYERS = ("classifier.weight", "classifier.bias", "classifier.out_proj.weig
 OTHER_SETTINGS: dict[str, dict[str, Any]] = {
     "distilbert": {"hidden_dim": 24},
     "electra": {"embedding_size": 8},
-    "modernbert": {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2},
+    "modernbert": {"local_attention": 8, "classifier_pooling": "mean", "cls_token_id": 0, "sep_token_id": 2},
     "deberta-v2": {
         "relative_attention": True,
         "pos_att_type": ["p2c", "c2p"],

@@ -12,7 +12,7 @@ const leastBlock = 64
 
 // isLocal reports whether [Padded.attendLocally] serves.
 func (b Padded) isLocal(a Attention, q, k Value) bool {
-	return a.Window > 0 && !a.Causal && a.Bias == nil && b.mask != nil && headsOf(q) == headsOf(k)
+	return a.Window > 0 && !a.Causal && a.Bias == nil && b.mask != nil && !b.sharesRows && headsOf(q) == headsOf(k)
 }
 
 // attendLocally cuts the queries into blocks, and gives each block only the keys that its windows span.

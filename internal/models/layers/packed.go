@@ -10,7 +10,8 @@ import (
 //
 //	input_ids, position_ids  one for each token, as is the optional token_type_ids
 //	offsets                  where each text starts, and last the number of tokens
-//	columns                  only in a differentiable graph: 0, 1 and so on, for each position of the longest text
+//
+// A differentiable graph has those of [newRegrouping] too.
 type Packed struct {
 	root                    Module
 	ids, positions, offsets Value
@@ -26,7 +27,7 @@ func NewPacked(m Module) Packed {
 	b.positions = m.Input("position_ids", tensor.Int64, graph.Named("tokens"))
 	b.offsets = m.Input("offsets", tensor.Int64, graph.Named("offsets"))
 	if m.network.Differentiable {
-		b.regrouping = newRegrouping(m, b)
+		b.regrouping = newRegrouping(m)
 	}
 	return b
 }

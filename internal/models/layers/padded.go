@@ -14,6 +14,8 @@ type Padded struct {
 	root Module
 	ids  Value
 	mask Value // to add to the scores: [batch, 1, 1, sequence]
+	// sharesRows says that a row may have several texts, and that the mask has a row for each query.
+	sharesRows bool
 	// lastBefore, if set, is the id that WantingLast was given.
 	lastBefore *int
 }

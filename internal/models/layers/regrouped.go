@@ -1,42 +1,42 @@
 package layers
 
 import (
+	"math"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-// regrouping lays packed texts out in rows and back, for their attention alone. Attention over
-// rows has a gradient, and the products, which cost far more, still see no padding.
+// regrouping lays packed texts out in rows and back, for their attention alone. Attention over rows has a
+// gradient, and the products, which cost far more, still see no padding. Short texts share a row, and a mask
+// keeps them apart, so that one long text does not make all the others as costly.
 type regrouping struct {
-	rows Padded
-	// tokens is [texts, longest]: the token at each place of a row, which for padding is the text's last.
-	tokens Value
-	// places has each token's, among those of all the rows.
-	places Value
+	rows           Padded
+	tokens, places Value
 }
 
-// newRegrouping adds the input columns.
-func newRegrouping(m Module, b Packed) *regrouping {
-	columns := m.Input("columns", tensor.Int64, graph.Named("longest"))
-	following := m.Add(b.starts(m), columns)
-	r := &regrouping{tokens: m.Op(ops.Min, following, m.Sub(b.ends(m), ops.Int(1)))}
-	r.rows = Masked(m, m.Cast(m.Op(ops.Less, following, b.ends(m)), tensor.Int64))
-	isFirst := m.Cast(m.Op(ops.Equal, b.positions, ops.Int(0)), tensor.Int64)
-	texts := m.Sub(m.Op(ops.CumSum{}, isFirst, ops.Int(0)), ops.Int(1))
-	r.places = m.Add(m.Mul(texts, m.Dim(columns, 0)), b.positions)
+// newRegrouping adds three inputs of int64:
+//
+//	row_tokens  [rows, longest]: the token at each place of a row, where each text lies in order and in one piece
+//	row_texts   [rows, longest]: the text that it is of, or -1 for padding
+//	places      [tokens]: where each token is, among the places of all the rows
+func newRegrouping(m Module) *regrouping {
+	count, longest := graph.Named("shared_rows"), graph.Named("longest")
+	r := &regrouping{tokens: m.Input("row_tokens", tensor.Int64, count, longest)}
+	texts := m.Input("row_texts", tensor.Int64, count, longest)
+	r.places = m.Input("places", tensor.Int64, graph.Named("tokens"))
+	isOwn := m.Op(ops.Equal, m.Unsqueeze(texts, 1, 3), m.Unsqueeze(texts, 1, 2))
+	lowest := ops.Scalar(tensor.Float32, -math.MaxFloat32)
+	r.rows = Padded{root: m, mask: m.Where(isOwn, ops.Like(lowest, 0), lowest), sharesRows: true}
 	return r
 }
 
 func (r *regrouping) inRows(m Module, x Value) Value { return m.Op(ops.Gather{}, x, r.tokens) }
 
 func (r *regrouping) attend(m Module, a Attention, q, k, v Value) Value {
-	rows := r.rows
-	if a.Causal {
-		rows.mask = nil // no token sees the padding that follows it
-	}
 	k, v = forEachQuery(m, k, headsOf(q)), forEachQuery(m, v, headsOf(q))
-	y := rows.Attend(m, a, r.inRows(m, q), r.inRows(m, k), r.inRows(m, v))
+	y := r.rows.Attend(m, a, r.inRows(m, q), r.inRows(m, k), r.inRows(m, v))
 	return m.Op(ops.Gather{}, m.Op(ops.Flatten{Axis: 2}, y), r.places)
 }
 

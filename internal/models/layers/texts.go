@@ -20,8 +20,9 @@ func (b Padded) Mean(m Module, x Value) Value {
 
 // Mean is attention with one query for each text, whose scores are all zero.
 func (b Packed) Mean(m Module, x Value) Value {
-	if r := b.regrouping; r != nil {
-		return r.rows.Mean(m, r.inRows(m, x))
+	if b.regrouping != nil { // whose attention has no gradient
+		sums := m.Op(ops.MatMul{}, m.Cast(b.owns(m), x.DType), x)
+		return m.Div(sums, m.Cast(m.Sub(b.ends(m), b.starts(m)), x.DType))
 	}
 	zeros := func(count Value) Value {
 		return m.Op(ops.Expand{}, ops.Like(x, 0), m.Concat(0, count, ops.Ints(1, 1)))

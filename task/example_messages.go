@@ -93,10 +93,11 @@ func checkAnswers(messages []Message) error {
 	for i, m := range messages {
 		// Most templates write any role, so a misspelt one would silently lose its answer.
 		if !slices.Contains([]string{"system", "developer", "user", "assistant", "tool"}, m.Role) {
-			return fmt.Errorf("message %d has the role %.40q: want system, developer, user, assistant or tool", i+1, m.Role)
+			const wanted = "system, developer, user, assistant or tool"
+			return fmt.Errorf("message %d has the role %.40q: want %s", i+1, m.Role, wanted)
 		}
-		if isAnswer(m) && isBlank(m.Content) && len(m.Calls) == 0 {
-			return fmt.Errorf("message %d, the assistant's, is blank", i+1)
+		if (isAnswer(m) || m.Role == "user") && isBlank(m.Content) && len(m.Calls) == 0 {
+			return fmt.Errorf("message %d, the %s's, is blank", i+1, m.Role)
 		}
 	}
 	if len(messages) == 0 || !slices.ContainsFunc(messages[1:], isAnswer) {

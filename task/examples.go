@@ -18,7 +18,8 @@ import (
 type Example struct {
 	// Text and Label teach a classifier.
 	Text, Label string
-	// Query and Positive, a text that it should find, teach an embedder. Negative, one that it should not, may be empty.
+	// Query and Positive, a text that it should find, teach an embedder. Negative, one that it should not,
+	// may be empty.
 	Query, Positive, Negative string
 	// Messages teach a chat model the assistant's among them. Tools are those that it was offered.
 	Messages []Message
@@ -172,7 +173,8 @@ func chooseLayout(data []byte, name string, chosen map[string]string) (*table.Ta
 	case rows != nil:
 		return rows, found, nil
 	case failure == nil:
-		return nil, nil, fmt.Errorf("no job has the columns %q: want %s", slices.Sorted(maps.Keys(chosen)), wantedColumns)
+		roles := slices.Sorted(maps.Keys(chosen))
+		return nil, nil, fmt.Errorf("no job has the columns %q: want %s", roles, wantedColumns)
 	case strings.HasPrefix(failure.Error(), "there is no column"):
 		const advice = "%w. Want %s; or say which is which, as with --column text=NAME"
 		return nil, nil, fmt.Errorf(advice, failure, wantedColumns)

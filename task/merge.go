@@ -27,7 +27,7 @@ func Merge(ctx context.Context, adapter, folder string, options ...Option) error
 		return fmt.Errorf("%s is not an adapter: it has no adapter_config.json", adapter)
 	}
 	if result.Holds(adapter) || result.Holds(site.String()) {
-		return fmt.Errorf("%s holds the adapter or its model, which the result would replace: choose another folder", folder)
+		return fmt.Errorf("%s holds the adapter or its model, which would be replaced: choose another folder", folder)
 	}
 	source, err := site.Source(ctx)
 	if err != nil {

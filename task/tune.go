@@ -75,7 +75,7 @@ type Tuned struct {
 	// Before and After are nil if no example was held out.
 	Before *TuningScore `json:"before"`
 	After  *TuningScore `json:"after"`
-	// Warnings say which texts were cut, and which answers were left out.
+	// Warnings say which texts were cut, which answers were left out, and which label may be misspelt.
 	Warnings []string `json:"warnings,omitempty"`
 	// Losses has that of each step.
 	Losses []float64 `json:"losses"`
@@ -126,7 +126,7 @@ func newTuner(ctx context.Context, t Tuning, options []Option) (*tuner, error) {
 	}
 	t.Model = cmp.Or(t.Model, generic.Pick(job == format.Answering, defaultGenerator, defaultEmbedder))
 	if folder.Holds(t.Model) {
-		return nil, fmt.Errorf("the result would replace %s, the model that it starts from: choose another folder", t.Model)
+		return nil, fmt.Errorf("the result would replace %s, the model that it starts from: write elsewhere", t.Model)
 	}
 	site, o, err := locate.With(ctx, t.Model, options)
 	if err != nil {
@@ -135,7 +135,8 @@ func newTuner(ctx context.Context, t Tuning, options []Option) (*tuner, error) {
 	if site.HasAdapter() {
 		return nil, fmt.Errorf("%s is an adapter: merge it into its model with skiff merge, and tune that", t.Model)
 	}
-	return &tuner{Tuning: t, job: job, folder: folder, site: site, options: o.Model, isFirstRank: world.Rank() == 0}, nil
+	isFirst := world.Rank() == 0
+	return &tuner{Tuning: t, job: job, folder: folder, site: site, options: o.Model, isFirstRank: isFirst}, nil
 }
 
 // Validate reports a setting that is out of range. It does not look at the examples.

@@ -30,7 +30,7 @@ func (r *tuner) prepareChat(ctx context.Context) error {
 		return err
 	}
 	if g.template == nil {
-		return fmt.Errorf("%s has no chat template: choose a model that was trained to chat, often called Instruct", r.site)
+		return fmt.Errorf("%s has no chat template: choose a chat model, often called Instruct", r.site)
 	}
 	limit, err := r.limit(r.learner.Context(), usualChatTokens)
 	if err != nil {
@@ -93,8 +93,8 @@ func (t chatTeacher) answer(ctx context.Context, messages []Message, tools []Too
 	}
 	// The two may part a little early, where a prompt opens the reasoning, or where a token spans the join.
 	start = sharedLength(promptIDs, ids)
-	given := prompt.Untrusted
-	partsInMessages := len(given) > 0 && sharedLength([]byte(prompt.String), []byte(whole.String)) < given[len(given)-1].End
+	given, shared := prompt.Untrusted, sharedLength([]byte(prompt.String), []byte(whole.String))
+	partsInMessages := len(given) > 0 && shared < given[len(given)-1].End
 	if start == 0 || start == len(ids) || partsInMessages {
 		return nil, 0, fmt.Errorf("%w: the chat template does not write this answer after its prompt; "+
 			"if there is a system message, join it to the user's", errors.ErrUnsupported)

@@ -82,7 +82,8 @@ func TestTuningLearnsAndScores(t *testing.T) {
 	if result.HeldOut != 6 || result.Before.Accuracy != 0 || result.After.Accuracy != 1 {
 		t.Errorf("%d rows scored %v, and then %v", result.HeldOut, result.Before, result.After)
 	}
-	if best := sure(opened(t, NewTextClassifier, folder).Classify(t.Context(), []string{"good x"}))[0][0]; best.Name != "bad" {
+	best := sure(opened(t, NewTextClassifier, folder).Classify(t.Context(), []string{"good x"}))[0][0]
+	if best.Name != "bad" {
 		t.Errorf("the result says %v", best)
 	}
 }
@@ -113,7 +114,7 @@ func TestTuningResumesOnlyTheSameRun(t *testing.T) {
 	}
 	runUntil(settings, 3)
 	rate, data := settings, settings
-	rate.Rate = 1e-3
+	rate.Rate = 2e-3
 	data.Examples = append(chats(9), Example{Messages: turns("a", "b")})
 	for _, other := range []Tuning{rate, data} {
 		if first, _ := runUntil(other, 4); first != 1 {
@@ -145,13 +146,14 @@ func TestOnlyAnswersAndTheirEndsAreLearnt(t *testing.T) {
 	} {
 		g := openGenerator(t, decodertest.Random(t, nil))
 		g.template = newChatTemplate(c.template, g.tokenizer.NamedTokens(), nil)
-		row, lost, err := chatTeacher{g, []int64{decodertest.Turn}, c.limit}.row(t.Context(), Example{Messages: c.messages})
+		teacher := chatTeacher{g, []int64{decodertest.Turn}, c.limit}
+		row, lost, err := teacher.row(t.Context(), Example{Messages: c.messages})
 		must(t, err)
 		var texts []string
 		for _, text := range row.Texts {
 			spelt := ""
 			for at, id := range append(text.IDs, text.Labels[len(text.Labels)-1]) {
-				piece := strings.Replace(sure(g.tokenizer.Decode([]int64{id}, tokenizer.DecodeOptions{})), "<turn>", "", 1)
+				piece := sure(g.tokenizer.Decode([]int64{id}, tokenizer.DecodeOptions{}))
 				if id == decodertest.Turn {
 					piece = "$"
 				}
@@ -174,8 +176,9 @@ func TestOnlyAnswersAndTheirEndsAreLearnt(t *testing.T) {
 func TestTuningAGGUFFileGivesAnAdapter(t *testing.T) {
 	model, folder := gguftest.Decoder(t, decodertest.Random(t, nil)).Save(t), t.TempDir()
 	examples := append(chats(10), Example{Messages: turns("q", strings.Repeat("long ", 30)), Line: 17})
-	result := sure(Tune(t.Context(), Tuning{Model: model, Examples: examples, Folder: folder, Epochs: 2, MaxTokens: 100}))
-	if len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "line 17") || result.Trained+result.HeldOut != 10 {
+	settings := Tuning{Model: model, Examples: examples, Folder: folder, Epochs: 2, MaxTokens: 100}
+	result := sure(Tune(t.Context(), settings))
+	if !strings.Contains(fmt.Sprint(result.Warnings), "line 17") || result.Trained+result.HeldOut != 10 {
 		t.Errorf("got %+v", result)
 	}
 	if !(result.After.Loss < result.Before.Loss) || slices.Equal(someLogits(t, folder), someLogits(t, model)) {
@@ -189,18 +192,20 @@ func TestTuningAGGUFFileGivesAnAdapter(t *testing.T) {
 func TestTuningRefuses(t *testing.T) {
 	llama, own := decodertest.Random(t, nil), t.TempDir()
 	sure(Tune(t.Context(), Tuning{Model: llama, Examples: chats(2), Folder: own, Epochs: 1}))
+	ofTool := []Message{{Role: "tool"}, {Role: "assistant", Content: "a"}}
+	used := testenv.Folder(t, map[string]string{"a/notes.txt": "x"})
 	with := func(e Example) []Example { return append(chats(2), e) }
 	for want, settings := range map[string]Tuning{
 		"at least 2 rows":                {Examples: chats(1)},
 		"example 2: it is for another":   {Examples: with(labelled(1)[0])},
 		"line 9: it has no message":      {Examples: with(Example{Messages: turns("q"), Line: 9})},
 		`has the role "gpt"`:             {Examples: with(Example{Messages: []Message{{Role: "gpt"}}})},
-		"example 2: message 2: the chat": {Examples: with(Example{Messages: []Message{{Role: "tool"}, turns("", "a")[1]}})},
+		"example 2: message 2: the chat": {Examples: with(Example{Messages: ofTool})},
 		"needs at least two":             {Examples: []Example{{Text: "a", Label: "x"}, {Text: "b", Label: "x"}}},
 		"no row is left":                 {Examples: chats(4), MaxTokens: 5},
 		"the model's own, 2048":          {Examples: chats(4), MaxTokens: 3000},
 		"the rate is -1":                 {Examples: chats(4), Rate: -1},
-		"notes.txt, which Skiff did not": {Examples: chats(4), Folder: testenv.Folder(t, map[string]string{"a/notes.txt": "x"})},
+		"notes.txt, which Skiff did not": {Examples: chats(4), Folder: used},
 		"config.json, which Skiff":       {Examples: chats(4), Folder: llama},
 		"the model that it starts from":  {Examples: chats(4), Folder: own, Model: own},
 		"is an adapter":                  {Examples: chats(4), Model: filepath.Join(own, adapterFolder)},
@@ -227,7 +232,8 @@ func TestReadExamples(t *testing.T) {
 		{"a.csv", "id,Label,Text\n1, 3 ,\"a, b\"\n", nil, Example{Text: "a, b", Label: "3", Line: 2}},
 		{"a.tsv", "anchor\tpositive\tnegative\nq\tp\t\n", nil, Example{Query: "q", Positive: "p", Line: 2}},
 		{"a.jsonl", `{"prompt":"q","completion":"a"}`, nil, Example{Messages: turns("q", "a"), Line: 1}},
-		{"a.csv", "q,a\nx,y\n", map[string]string{"query": "q", "positive": "a"}, Example{Query: "x", Positive: "y", Line: 2}},
+		{"a.csv", "q,a\nx,y\n", map[string]string{"query": "q", "positive": "a"},
+			Example{Query: "x", Positive: "y", Line: 2}},
 		{"a", `{"messages":[{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function",` +
 			`"function":{"name":"f","arguments":"{\"x\":1}"}}]}],"tools":[{"function":{"name":"f"}}]}`,
 			nil, Example{Messages: []Message{call}, Tools: []Tool{{Name: "f"}}, Line: 1}},

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/trainable"
@@ -21,6 +22,7 @@ func (r *tuner) prepareClassifier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.warnOfMisspeltLabels()
 	files := r.reader(ctx)
 	if own := files.classes().Names; len(own) == len(labels) {
 		// A model that has these labels keeps its order, and so what it has learnt of them.
@@ -44,11 +46,25 @@ func (r *tuner) prepareClassifier(ctx context.Context) error {
 	for id, label := range labels {
 		ids[label] = int64(id)
 	}
-	return r.encodeAll(ctx, fmt.Sprintf("texts were cut to %d tokens", limit), func(e Example) (tuning.Row, bool, error) {
+	warning := fmt.Sprintf("texts were cut to %d tokens", limit)
+	return r.encodeAll(ctx, warning, func(e Example) (tuning.Row, bool, error) {
 		text, isCut, err := encodeWithin(vocabulary, e.Text, limit)
 		text.Labels = []int64{ids[e.Label]}
 		return tuning.Row{Texts: []trainable.Text{text}}, isCut, err
 	})
+}
+
+// warnOfMisspeltLabels names the first row whose label differs from an earlier one only in case or by a full stop.
+func (r *tuner) warnOfMisspeltLabels() {
+	spellings := map[string]string{}
+	for i, e := range r.Examples {
+		plain := strings.ToLower(strings.TrimSuffix(e.Label, "."))
+		spellings[plain] = cmp.Or(spellings[plain], e.Label)
+		if other := spellings[plain]; other != e.Label {
+			r.warnf("The label %.60q of %s is taken for another than %.60q.", e.Label, nameOf(r.Examples, i), other)
+			return
+		}
+	}
 }
 
 // labelsOf returns them sorted, with whole numbers by their values, so that the label 10 has the id 10.

@@ -53,6 +53,11 @@ func (r *tuner) notef(format string, args ...any) {
 	}
 }
 
+func (r *tuner) warnf(format string, args ...any) {
+	r.result.Warnings = append(r.result.Warnings, fmt.Sprintf(format, args...))
+	r.notef(format, args...)
+}
+
 func (r *tuner) close() {
 	if r.learner != nil {
 		_ = r.learner.Close() // nothing was being written
@@ -87,7 +92,8 @@ func (r *tuner) open(ctx context.Context, site *locate.Site, labels []string) (e
 	if err != nil {
 		return err
 	}
-	r.learner, err = tuning.Open(r.source, format.Tuning{Job: r.job, Labels: labels, LoRA: r.lora, Seed: r.Seed}, r.options)
+	wanted := format.Tuning{Job: r.job, Labels: labels, LoRA: r.lora, Seed: r.Seed}
+	r.learner, err = tuning.Open(r.source, wanted, r.options)
 	if err != nil || r.source.IsGGUF() {
 		return err
 	}
@@ -129,9 +135,7 @@ func (r *tuner) encodeAll(
 	if len(long) > 0 {
 		const shown = 10
 		places := strings.Join(long[:min(len(long), shown)], ", ") + generic.Pick(len(long) > shown, " and more", "")
-		warning = fmt.Sprintf("In %d of %d rows, %s: %s.", len(long), len(r.rows), warning, places)
-		r.result.Warnings = append(r.result.Warnings, warning)
-		r.notef("%s", warning)
+		r.warnf("In %d of %d rows, %s: %s.", len(long), len(r.rows), warning, places)
 	}
 	return nil
 }
@@ -239,7 +243,8 @@ func (r *tuner) fingerprint(ctx context.Context) (string, error) {
 	config, _ := engine.Configure(r.options) // checked already
 	encoder := json.NewEncoder(hash)
 	t := r.result
-	err := encoder.Encode([]any{t.Trained, t.Epochs, t.Batch, t.Rate, t.Seed, r.MaxTokens, r.lora, r.carried, config.Precision})
+	settings := []any{t.Trained, t.Epochs, t.Batch, t.Rate, t.Seed, r.MaxTokens, r.lora, config.Precision, r.carried}
+	err := encoder.Encode(settings)
 	for _, e := range r.Examples {
 		e.Line = 0
 		err = cmp.Or(err, encoder.Encode(e))

@@ -50,7 +50,7 @@ SmolLM2-135M-Instruct. Other defaults follow from the job and the number of rows
 		RunE: work(c.run),
 	}
 	flags, t := cmd.Flags(), &c.tuning
-	flags.StringVar(&t.Model, "model", "", "start from `MODEL`: a checkpoint's folder, hf:ORG/NAME, or to chat a GGUF file")
+	flags.StringVar(&t.Model, "model", "", "start from `MODEL`: a folder, hf:ORG/NAME, or to chat a GGUF file")
 	flags.StringVar(&c.data, "data", "", "learn from the rows of `FILE`")
 	flags.StringVarP(&t.Folder, "output", "o", "", "write the checkpoint to `DIR`")
 	flags.StringToStringVar(&c.columns, "column", nil, "give a column a role, as `ROLE=NAME`, such as text=review")
@@ -73,7 +73,7 @@ SmolLM2-135M-Instruct. Other defaults follow from the job and the number of rows
 
 func (c *tuneCommand) check(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("want no arguments, got %.60q: name the model with --model, and the file with --data", args[0])
+		return fmt.Errorf("want no arguments, got %.60q: use --model and --data", args[0])
 	}
 	if c.data == "" || c.tuning.Folder == "" {
 		return errors.New("want a file of rows and a folder to write, as in --data rows.csv -o tuned")
@@ -136,7 +136,8 @@ func (c *tuneCommand) print(w io.Writer, result *task.Tuned) error {
 		t := newTable(w)
 		t.row(fmt.Sprint(result.HeldOut, " held-out rows"), "accuracy", "loss")
 		for i, score := range []*task.TuningScore{result.Before, result.After} {
-			t.row([]string{"before", "after"}[i], fmt.Sprintf("%.1f%%", 100*score.Accuracy), fmt.Sprintf("%.4f", score.Loss))
+			accuracy, loss := fmt.Sprintf("%.1f%%", 100*score.Accuracy), fmt.Sprintf("%.4f", score.Loss)
+			t.row([]string{"before", "after"}[i], accuracy, loss)
 		}
 		if err := t.Flush(); err != nil {
 			return err

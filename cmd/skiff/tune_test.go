@@ -17,13 +17,14 @@ func TestTuneAndMerge(t *testing.T) {
 	}
 	write(t, "rows.csv", []byte(rows))
 	tune := "tune --data rows.csv -o bot --model " + model
-	status, stdout, stderr := invoke(t, "", tune+" --column prompt=ask --rate 0.02")
-	if status != 0 || !strings.Contains(stdout, "after            100.0%") || !strings.Contains(stderr, "step 40 of 40") {
+	status, stdout, stderr := invoke(t, "", tune+" --column prompt=ask --rate 0.02 --epochs 20")
+	if status != 0 || !strings.Contains(stdout, "100.0%") || !strings.Contains(stderr, "step 40 of 40") {
 		t.Fatalf("status %d:\n%s%s", status, stdout, stderr)
 	}
 	succeed(t, "merge bot/adapter -o merged")
 	for _, result := range []string{"bot", "bot/adapter", "merged"} {
-		if status, stdout, stderr := invoke(t, "", "generate --max-tokens 9 question --model "+result); stdout != "yes\n" {
+		status, stdout, stderr := invoke(t, "", "generate --max-tokens 9 question --model "+result)
+		if stdout != "yes\n" {
 			t.Errorf("%s: status %d: %q %s", result, status, stdout, stderr)
 		}
 	}

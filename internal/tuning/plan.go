@@ -30,16 +30,16 @@ func (l *Learner) Complete(p Plan, rows []Row) Plan {
 	rate, wantedSteps, leastEpochs := 5e-5, 100, generic.Pick(len(rows) < 10000, 3, 2)
 	switch l.job {
 	case format.Embedding:
-		// Its rows are each other's negatives, so a batch must go through the network at once, and may take more memory.
+		// Its rows are each other's negatives, so a batch is one pass, which may take twice the usual memory.
 		meanTokens := generic.CeilDiv(tokensOf(rows), len(rows))
 		batch = min(2*batch, 32, max(2*l.passTokens()/meanTokens, leastContest))
 		rate, wantedSteps, leastEpochs = 3e-5, 40, leastEpochs-1
 	case format.Answering:
 		batch /= 2
-		rate, wantedSteps, leastEpochs = 3e-5, 40, leastEpochs-1
+		rate, wantedSteps, leastEpochs = 3e-5, 60, leastEpochs-1
 	}
 	if l.HasAdapter() {
-		rate = 5e-4
+		rate = generic.Pick(len(rows) < 500, 1e-3, 5e-4)
 	}
 	const mostEpochs = 20
 	p.Rate = cmp.Or(p.Rate, rate)

@@ -60,7 +60,7 @@ func (l *Learner) Start(p Plan, rows []Row) (_ *Run, err error) {
 	}
 	if l.job == format.Classifying {
 		head := slices.DeleteFunc(l.module.Params(), func(param *expr.Var) bool { return !isNewHead(param) })
-		speed := generic.Pick(l.HasAdapter(), headSpeed/10.0, headSpeed) // LoRA's rate is ten times as high already
+		speed := generic.Pick(l.HasAdapter(), headSpeed/10.0, headSpeed) // LoRA's rate is high already
 		options.Groups = []optim.Group{{Params: head, Rate: schedule(speed * p.Rate)}}
 	}
 	r.trainer, err = optim.NewTrainer(l.module, l.objective.loss, options)
@@ -131,8 +131,8 @@ func (r *Run) save(checkpoint string) error {
 	if r.world.Rank() != 0 || len(r.Losses) == 0 {
 		return nil
 	}
-	err := atomicfile.Write(lossesBeside(checkpoint), func(w io.Writer) error { return json.NewEncoder(w).Encode(r.Losses) })
-	if err != nil {
+	encode := func(w io.Writer) error { return json.NewEncoder(w).Encode(r.Losses) }
+	if err := atomicfile.Write(lossesBeside(checkpoint), encode); err != nil {
 		return err
 	}
 	return r.trainer.Save(checkpoint)

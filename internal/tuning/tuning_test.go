@@ -34,7 +34,8 @@ func TestARightAnswerIsNeverANegative(t *testing.T) {
 	}
 	c := o.contestOf(rows[:3], nil)
 	want := []float32{0, unseen, unseen, 0, 0, 0, 0, 0, 0}
-	if !slices.Equal(c.documents, []int{10, 11, 1}) || !slices.Equal(c.labels, []int64{0, 0, 1}) || !slices.Equal(c.bias, want) {
+	if !slices.Equal(c.documents, []int{10, 11, 1}) || !slices.Equal(c.labels, []int64{0, 0, 1}) ||
+		!slices.Equal(c.bias, want) {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -62,7 +63,8 @@ func TestPassesAddUpToTheirBatch(t *testing.T) {
 		}
 		return r.Losses
 	}
-	if got, want := losses(3), losses(1); !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
+	got, want := losses(3), losses(1)
+	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

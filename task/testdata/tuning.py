@@ -1,4 +1,4 @@
-"""Save models to tune into a folder, and then follow the runs on standard input with PyTorch, and load their results."""
+"""Save models to tune into a folder, then follow the runs on standard input with PyTorch, and load their results."""
 
 import json
 import sys
@@ -64,7 +64,9 @@ def save_models(root: Path, llama: str) -> None:
         Dense(20, 12, activation_function=None, use_residual=True),
     ]
     prompts = {"query": "find: ", "document": "see: "}
-    SentenceTransformer(modules=modules, prompts=prompts, device="cpu").save(str(root / "modules"), create_model_card=False)
+    SentenceTransformer(modules=modules, prompts=prompts, device="cpu").save(
+        str(root / "modules"), create_model_card=False
+    )
 
     real = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
     drop_nothing(real[0].auto_model.config)
@@ -92,7 +94,9 @@ class Classifier:
 
     def logits(self, rows: list[Any]) -> Any:
         texts = [row["Text"] for row in rows]
-        return self.model(**self.tokenizer(texts, padding=True, return_token_type_ids=False, return_tensors="pt")).logits
+        return self.model(
+            **self.tokenizer(texts, padding=True, return_token_type_ids=False, return_tensors="pt")
+        ).logits
 
     def loss(self, rows: list[Any]) -> Any:
         return torch.nn.functional.cross_entropy(self.logits(rows), torch.tensor([self.ids[r["Label"]] for r in rows]))

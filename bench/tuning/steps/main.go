@@ -64,7 +64,8 @@ func sure[T any](value T, err error) T {
 
 func (r request) time(ctx context.Context) (result report) {
 	site := sure(new(locate.Finder).Find("hf:" + r.Model))
-	learner := sure(tuning.Open(sure(site.Checkpoint(ctx)), tunings[r.Job], []skiff.Option{skiff.WithThreads(r.Threads)}))
+	options := []skiff.Option{skiff.WithThreads(r.Threads)}
+	learner := sure(tuning.Open(sure(site.Checkpoint(ctx)), tunings[r.Job], options))
 	defer learner.Close()
 	var rows []tuning.Row
 	for i := range r.Rows {
@@ -78,7 +79,8 @@ func (r request) time(ctx context.Context) (result report) {
 		begun := time.Now()
 		sure(run.Step(ctx))
 		result.Seconds = append(result.Seconds, time.Since(begun).Seconds())
-		result.Batches = append(result.Batches, generic.Map(run.Batch(step), func(row tuning.Row) int { return row.Keys[0] }))
+		places := generic.Map(run.Batch(step), func(row tuning.Row) int { return row.Keys[0] })
+		result.Batches = append(result.Batches, places)
 	}
 	return result
 }

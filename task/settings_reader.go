@@ -72,8 +72,9 @@ func (s *settingsReader) read(file string, into any, required bool) {
 	}
 }
 
-// refuseAdapter is for a subfolder, where none is applied. It lets a model pass if the hub cannot be asked and the cache knows of no
-// adapter: transformers looks for one only if PEFT is installed, so a whole cache may not know.
+// refuseAdapter is for a subfolder, where none is applied. It lets a model pass if the hub
+// cannot be asked and the cache knows of no adapter: transformers looks for one only if PEFT
+// is installed, so a whole cache may not know.
 func (s *settingsReader) refuseAdapter() {
 	if s.err != nil || s.site.HasAdapter() {
 		return

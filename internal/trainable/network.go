@@ -51,7 +51,7 @@ func Open(source *engine.Source, m *nn.Module, tuning format.Tuning) (_ *Network
 		c.params[param.Name()] = param
 	}
 	n := &Network{Checkpoint: c, job: tuning.Job, output: imported.Outputs[0].Name, inputs: map[string]*expr.Var{}}
-	n.context, n.width = imported.Context, imported.Graph.Outputs[0].Value.Meta().Shape.At(-1)
+	n.context, n.width = imported.Context, imported.Graph.Outputs[0].Meta().Shape.At(-1)
 	err = expr.Try(func() {
 		n.forward = nn.Tuned(m, tunable)
 		for _, port := range imported.Inputs {

@@ -108,6 +108,7 @@ func saveAdapter(t *testing.T, network *trainable.Network, base string) string {
 
 func TestWhatIsSavedIsWhatWasTrained(t *testing.T) {
 	lora := &format.LoRA{Rank: 3, Alpha: 6, Dropout: 0.1}
+	labels := []string{"a", "b"}
 	llama := decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16", "tie_word_embeddings": true})
 	for name, c := range map[string]struct {
 		model  string
@@ -116,15 +117,16 @@ func TestWhatIsSavedIsWhatWasTrained(t *testing.T) {
 		"a whole Llama":          {llama, format.Tuning{Job: format.Answering}},
 		"a Llama with LoRA":      {llama, format.Tuning{Job: format.Answering, LoRA: lora}},
 		"a GPT-2 with LoRA":      {decodertest.RandomGPT2(t, nil), format.Tuning{Job: format.Answering, LoRA: lora}},
-		"a new classifier":       {llama, format.Tuning{Job: format.Classifying, Labels: []string{"a", "b"}}},
-		"a classifier with LoRA": {llama, format.Tuning{Job: format.Classifying, Labels: []string{"a", "b"}, LoRA: lora}},
+		"a new classifier":       {llama, format.Tuning{Job: format.Classifying, Labels: labels}},
+		"a classifier with LoRA": {llama, format.Tuning{Job: format.Classifying, Labels: labels, LoRA: lora}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			network, m := open(t, c.model, c.tuning)
 			if c.tuning.Job == format.Classifying {
 				train(t, network, m, 1, 0, 1)
 			} else {
-				testenv.Near(t, "at first", sure(network.Output().Eval(t.Context())), runAlone(t, c.model, c.tuning.Job), 1e-5)
+				got := sure(network.Output().Eval(t.Context()))
+				testenv.Near(t, "at first", got, runAlone(t, c.model, c.tuning.Job), 1e-5)
 				train(t, network, m, 4, 8, 15, 16)
 			}
 			want := sure(network.Output().Eval(t.Context()))
@@ -150,7 +152,8 @@ func TestQuantisedWeightsGiveTheGradientsOfTheirFloats(t *testing.T) {
 	gradients := func(model string) (all []*tensor.Tensor) {
 		network, m := open(t, model, format.Tuning{Job: format.Answering, LoRA: &format.LoRA{Rank: 2, Alpha: 2}})
 		loss := nn.CrossEntropy(network.Output(), expr.Ints(4, 8, 15, 16))
-		isA := func(v *expr.Var) bool { return strings.HasSuffix(v.Name(), checkpoint.LowRankA) } // its gradient is zero
+		// A's gradient is zero.
+		isA := func(v *expr.Var) bool { return strings.HasSuffix(v.Name(), checkpoint.LowRankA) }
 		return sure(expr.Eval(t.Context(), sure(expr.Grad(loss, slices.DeleteFunc(m.Params(), isA)...))...))
 	}
 	want := gradients(file.Decoded().Save(t))
@@ -176,7 +179,8 @@ func TestDropoutIsOnlyInTraining(t *testing.T) {
 		results := sure(expr.Eval(t.Context(), network.Output(), once, again))
 		equal := func(i, j int) bool { return slices.Equal(results[i].Bytes(), results[j].Bytes()) }
 		if equal(0, 1) == differs || equal(1, 2) == differs {
-			t.Errorf("with a dropout of %v, training equals evaluation: %v, and itself: %v", probability, equal(0, 1), equal(1, 2))
+			t.Errorf("with a dropout of %v, training equals evaluation: %v, and itself: %v",
+				probability, equal(0, 1), equal(1, 2))
 		}
 	}
 }
@@ -194,11 +198,13 @@ func TestAdaptersThatDoNotFitAreRefused(t *testing.T) {
 	withSetting := func(setting string) string {
 		dir := saveAdapter(t, network, base)
 		path := filepath.Join(dir, checkpoint.Adapter)
-		check(os.WriteFile(path, []byte(strings.Replace(string(sure(os.ReadFile(path))), "{", "{"+setting+",", 1)), 0o600))
+		changed := strings.Replace(string(sure(os.ReadFile(path))), "{", "{"+setting+",", 1)
+		check(os.WriteFile(path, []byte(changed), 0o600))
 		return dir
 	}
+	wider := decodertest.Random(t, decodertest.Settings{"hidden_size": 64})
 	for want, adapter := range map[string]string{
-		"trained on another":      saveAdapter(t, network, decodertest.Random(t, decodertest.Settings{"hidden_size": 64})),
+		"trained on another":      saveAdapter(t, network, wider),
 		"has no place for":        saveAdapter(t, network, decodertest.RandomGPT2(t, nil)),
 		"base_model_name_or_path": saveAdapter(t, network, filepath.Join(base, "gone")),
 		"use_dora":                withSetting(`"use_dora": true`),
@@ -210,10 +216,12 @@ func TestAdaptersThatDoNotFitAreRefused(t *testing.T) {
 	}
 	m := nn.NewModule(sure(expr.NewExecutor(expr.LazyFull, skiff.WithThreads(1))), 1)
 	tuning := format.Tuning{Job: format.Answering, LoRA: &format.LoRA{Rank: 2, Targets: []string{"q_proj", "query"}}}
-	if _, err := trainable.Open(sure(engine.FromPath(base)), m, tuning); err == nil || !strings.Contains(err.Error(), `"query"`) {
+	_, err := trainable.Open(sure(engine.FromPath(base)), m, tuning)
+	if err == nil || !strings.Contains(err.Error(), `"query"`) {
 		t.Errorf("with an unknown target: %v", err)
 	}
-	_, err := trainable.Open(sure(engine.FromPath(gguftest.Decoder(t, base).Save(t))), m, format.Tuning{Job: format.Answering})
+	file := gguftest.Decoder(t, base).Save(t)
+	_, err = trainable.Open(sure(engine.FromPath(file)), m, format.Tuning{Job: format.Answering})
 	if !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a whole GGUF file: %v", err)
 	}

@@ -31,7 +31,8 @@ func (s *speechTokens) phrases(ids []int64) (closed []phrase, open *phrase) {
 }
 
 // segments returns those of the best attempt, and the part of the window that is still to be transcribed.
-// Whisper leaves a phrase open when it takes the window to end in the middle of it.
+// Whisper leaves a phrase open when it takes the window to end in the middle of it. Now and then
+// it also stops after a whole phrase, with much still to be heard.
 func (l *listening) segments() (segments []Segment, rest speech.Window, err error) {
 	best := l.best()
 	phrases, open := l.tokens.phrases(best.ids)
@@ -41,7 +42,7 @@ func (l *listening) segments() (segments []Segment, rest speech.Window, err erro
 		covered = phrases[len(phrases)-1].to * step
 	}
 	switch {
-	case open == nil && !best.isCutOff:
+	case open == nil && !best.isCutOff && !l.window.GoesOnAfter(covered):
 	case covered >= l.window.Rate: // a second at least, which bounds how often a window is heard
 		rest = l.window.Between(covered, length)
 	case open != nil:

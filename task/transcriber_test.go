@@ -61,6 +61,7 @@ func TestSegmentsFollowTheTimestamps(t *testing.T) {
 		{"an end past the sound's", "<|en|>", "<10> a<200>", babble(1.5), "[0.2 1.5 a]"},
 		{"no end", "<|en|>", "<10> a", babble(3), "[0.2 3 a]"},
 		{"an open phrase is heard again", "<|en|>", "<0> a<100><100> b", babble(3.5), "[0 2 a][2 3.5 a]"},
+		{"what follows an early end is heard", "<|en|>", "<0> a<100>", babble(4), "[0 2 a][2 4 a]"},
 		{"words in silence", "<|en|>", "<0> a<50><150> b<200>", slices.Concat(babble(1), hush(3)), "[0 1 a]"},
 		{"silence", "<|en|>", "<0> a<50>", hush(60), ""},
 		{"hum, which the model takes for no speech", "<|nospeech|>", "<0> a<50>", steady, ""},

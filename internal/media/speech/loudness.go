@@ -9,6 +9,10 @@ const (
 	pauseSlices = 15
 	// syllableSlices is about the length of a vowel.
 	syllableSlices = 5
+	// phraseSlices is more sound than a timestamp is likely to be out by.
+	phraseSlices = 75
+	// audibleShare is 15 dB. Most of speech is within that of its mean power.
+	audibleShare = 1.0 / 30
 	// silentPower is 80 dB below full scale: three steps of 16-bit sound.
 	silentPower = 1e-8
 	// steadyRange is 6 dB. Speech that can be understood varies by more, even over noise.
@@ -54,6 +58,17 @@ func (w Window) IsSilent() bool {
 func (w Window) IsSteady() bool {
 	powers := w.powers(syllableSlices)
 	return len(powers) == 0 || slices.Max(powers) <= steadyRange*slices.Min(powers)
+}
+
+// GoesOnAfter reports whether much of what follows some samples is about as loud as they are.
+func (w Window) GoesOnAfter(samples int) bool {
+	before, after := w.Between(0, samples), w.Between(samples, len(w.Samples))
+	if len(before.Samples) == 0 || after.IsSteady() {
+		return false
+	}
+	audible := audibleShare * variance(before.Samples)
+	loud := slices.DeleteFunc(after.powers(1), func(power float64) bool { return power <= audible })
+	return len(loud) >= phraseSlices
 }
 
 // lastPause returns the sample in the middle of the latest pause. If its last third has none, its quietest moment serves.

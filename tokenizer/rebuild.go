@@ -112,7 +112,8 @@ func rebuildDebertaV2(file *fileSpec, c config, _ specialTokens) {
 	}
 }
 
-// rebuildSiglip drops all of ASCII's punctuation, as the class does. The published tokenizer.json keeps "/", "<" and ">".
+// rebuildSiglip drops all of ASCII's punctuation, as the class does.
+// The published tokenizer.json keeps "/", "<" and ">".
 func rebuildSiglip(file *fileSpec, c config, _ specialTokens) {
 	replaceAll := func(pattern, content string) *stepSpec {
 		return &stepSpec{Type: "Replace", Pattern: patternSpec{Regex: &pattern}, Content: content}

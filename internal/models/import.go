@@ -37,7 +37,8 @@ func CheckDecoder(config []byte) (err error) {
 	defer graph.Catch(&err)
 	modelType := parseSettings(config).modelType()
 	if Listens(modelType) {
-		return fmt.Errorf("%w: this %s transcribes speech, and takes no prompt of text", errors.ErrUnsupported, modelType)
+		return fmt.Errorf("%w: this %s transcribes speech, and takes no prompt of text",
+			errors.ErrUnsupported, modelType)
 	}
 	if modelType != "" && !architectures[modelType].generates {
 		decoders := slices.DeleteFunc(modelTypes(), func(name string) bool { return !architectures[name].generates })

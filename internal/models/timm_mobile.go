@@ -38,7 +38,8 @@ const (
 )
 
 func (c mobile) features(m module, pixels value) (value, module) {
-	x := m.Op(c.activation, c.layer(m, "conv_stem", "bn1", pixels, convolution{width: c.stemWidth, kernel: 3, stride: 2}))
+	stem := convolution{width: c.stemWidth, kernel: 3, stride: 2}
+	x := m.Op(c.activation, c.layer(m, "conv_stem", "bn1", pixels, stem))
 	for stage, blocks := range c.stages {
 		for i, b := range blocks {
 			x = c.block(m.In("blocks", stage, i), x, b)

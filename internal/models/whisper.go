@@ -8,7 +8,8 @@ import (
 )
 
 func init() {
-	add("whisper", architecture{base: "model", heads: []string{conditionalGenerator}, listens: true, build: buildWhisper})
+	heads := []string{conditionalGenerator}
+	add("whisper", architecture{base: "model", heads: heads, listens: true, build: buildWhisper})
 }
 
 // whisper is Radford et al., "Robust Speech Recognition via Large-Scale Weak Supervision" (2022): two

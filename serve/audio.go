@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/internal/generate"
+	"github.com/skiff/skiff/internal/media/speech"
 	"github.com/skiff/skiff/internal/protocol/subtitles"
 	"github.com/skiff/skiff/task"
 )
@@ -150,8 +151,8 @@ func (x *exchange) replyWithTranscript(t *transcript) error {
 		return x.replyWithText("text/vtt; charset=utf-8", t.subtitles(subtitles.VTT))
 	case "verbose_json":
 		whole := object{
-			"task": "transcribe", "language": t.language(), "duration": t.length.Seconds(),
-			"text": t.text(), "usage": usage,
+			"task": "transcribe", "language": speech.LanguageName(t.language()),
+			"duration": t.length.Seconds(), "text": t.text(), "usage": usage,
 		}
 		if t.options.Translate {
 			whole["task"] = "translate"

@@ -59,7 +59,7 @@ func TestTranscriptions(t *testing.T) {
 		{"response_format", "text", 200, "a b&c\n"},
 		{"response_format", "srt", 200, "2\n00:00:01,500 --> 00:00:03,000\nb&c\n"},
 		{"response_format", "vtt", 200, "WEBVTT\n\n00:00:00.000 --> 00:00:01.000\na\n"},
-		{"response_format", "verbose_json", 200, `"duration":3.5,"language":"de"`},
+		{"response_format", "verbose_json", 200, `"duration":3.5,"language":"german"`},
 		{"stream", "true", 200, `data: {"delta":"a","type":"transcript.text.delta"}`},
 		{"response_format", "diarized_json", 400, "want json, text"},
 		{"timestamp_granularities[]", "word", 400, `\"word\" is not supported`},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/media/speech"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -69,13 +70,18 @@ func findSpeechTokens(t *tokenizer.Tokenizer, settings speechSettings, vocabular
 		token, _ := t.Token(id)
 		s.languages[strings.Trim(token, "<|>")] = id
 	}
-	s.settleDefaults()
-	return s, nil
+	err := s.settleDefaults()
+	return s, err
 }
 
-// settleDefaults drops a language that is given by a name and not a code, which leaves it to be detected.
-func (s *speechTokens) settleDefaults() {
-	s.Language, _ = s.codeOf(strings.Trim(s.Language, "<|>"))
+// settleDefaults finds the language and the task that the model was tuned for, if any.
+func (s *speechTokens) settleDefaults() (err error) {
+	if s.Language != "" {
+		s.Language, err = s.codeOf(strings.Trim(s.Language, "<|>"))
+		if err != nil {
+			return fmt.Errorf("its generation config: %w", err)
+		}
+	}
 	for _, pair := range s.Forced {
 		id := first(pair[1])
 		if id == s.translate {
@@ -87,15 +93,12 @@ func (s *speechTokens) settleDefaults() {
 			}
 		}
 	}
+	return nil
 }
 
-// otherCodes are today's codes for the languages that Whisper has under older or wider ones.
-var otherCodes = map[string]string{"jv": "jw", "nb": "no", "iw": "he", "fil": "tl"}
-
-// codeOf returns the model's code for a language tag.
+// codeOf returns the model's code for a language's tag or name.
 func (s *speechTokens) codeOf(tag string) (string, error) {
-	code, _, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(tag, "_", "-")), "-")
-	code = cmp.Or(otherCodes[code], code)
+	code := speech.LanguageCode(tag)
 	_, isKnown := s.languages[code]
 	switch {
 	case isKnown, len(s.languages) == 0 && code == english:

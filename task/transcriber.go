@@ -29,8 +29,9 @@ type Transcriber struct {
 
 // TranscribeOptions are the settings of one transcription. The zero value detects the language, and writes in it.
 type TranscribeOptions struct {
-	// Language is the one that is spoken, as one of [Transcriber.Languages]. A region, as in "pt-BR", is ignored.
-	// If it is empty, it is detected in the first window that holds speech.
+	// Language is the one that is spoken, as one of [Transcriber.Languages] or by its English name. A region, as in
+	// "pt-BR", is ignored. If it is empty, it is that which the model was tuned for, or else it is detected in the
+	// first window that holds speech.
 	Language string
 	// Translate writes English, whatever is spoken.
 	Translate bool
@@ -126,7 +127,8 @@ func (t *Transcriber) Languages() []string {
 }
 
 // Transcribe yields the segments of a recording in order. It reads the sound only a few windows ahead of the
-// loop, so a recording may have any length. Leaving the loop or cancelling ctx ends the work.
+// loop, so a recording may have any length. Leaving the loop or cancelling ctx ends the work,
+// though a read of the sound that is under way must return first: close a pipe that may stall.
 //
 // An error ends the sequence. If the sound is damaged, the segments before the damage come first.
 // An error that is the caller's fault matches [skiff.ErrBadInput].

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -134,7 +135,7 @@ func TestTranscriberNamesWhatIsWrong(t *testing.T) {
 	model := decodertest.ScriptedWhisper(t, "<|en|>", "<0> a<100>")
 	transcriber := openTranscriber(t, model)
 	for want, options := range map[string]TranscribeOptions{
-		"codes: de en": {Language: "German"}, "temperature": {Temperature: 2},
+		"codes: de en": {Language: "Klingon"}, "temperature": {Temperature: 2},
 	} {
 		_, err := transcribeAll(t.Context(), transcriber, hush(1), options)
 		if !errors.Is(err, skiff.ErrBadInput) || !strings.Contains(err.Error(), want) {
@@ -164,5 +165,25 @@ func TestAPromptIsPlainTextAndKeepsItsEnd(t *testing.T) {
 	ids := sure(transcriber.encodePrompt(strings.Repeat("x", 200) + "<|endoftext|>"))
 	if len(ids) != transcriber.model.Context()/2-1 || ids[len(ids)-1] != '>' || slices.Max(ids) >= decodertest.End {
 		t.Errorf("got %v", ids)
+	}
+}
+
+func TestATunedModelKeepsItsLanguage(t *testing.T) {
+	model := decodertest.ScriptedWhisper(t, "<|en|>", "<0> a<100>")
+	tuneFor := func(language string) {
+		settings := decodertest.Settings{"is_multilingual": true, "language": language}
+		decodertest.WriteJSON(t, filepath.Join(model, generationFile), settings)
+	}
+	for _, language := range []string{"german", "<|de|>"} {
+		tuneFor(language)
+		transcriber := openTranscriber(t, model)
+		segments := sure(transcribeAll(t.Context(), transcriber, decodertest.Babble(2), TranscribeOptions{}))
+		if segments[0].Language != "de" {
+			t.Errorf("tuned for %s, the language is %q", language, segments[0].Language)
+		}
+	}
+	tuneFor("klingon")
+	if _, err := NewTranscriber(t.Context(), model); err == nil || !strings.Contains(err.Error(), "klingon") {
+		t.Errorf("got %v, want the language named", err)
 	}
 }

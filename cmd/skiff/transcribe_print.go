@@ -12,6 +12,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/skiff/skiff/internal/media/speech"
 	"github.com/skiff/skiff/internal/protocol/subtitles"
 	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
@@ -27,7 +28,7 @@ type transcriptPrinter interface {
 func (c *transcribeCommand) newPrinter(several bool) transcriptPrinter {
 	out := c.cmd.OutOrStdout()
 	if c.json {
-		return &jsonTranscripts{out: out, language: c.options.Language}
+		return &jsonTranscripts{out: out, language: speech.LanguageCode(c.options.Language)}
 	}
 	p := &textTranscripts{out: out, several: several}
 	if c.srt {
@@ -89,7 +90,7 @@ func (p *textTranscripts) end(name string, _ time.Duration, fault error) (err er
 // jsonTranscripts prints a line for each recording.
 type jsonTranscripts struct {
 	out      io.Writer
-	language string // as it was given
+	language string // the code of that which was given
 	segments []task.Segment
 }
 

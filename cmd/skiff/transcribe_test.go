@@ -31,6 +31,8 @@ func TestTranscribe(t *testing.T) {
 		{args: "--json talk.wav quiet.wav", stdout: `{"input":"talk.wav","language":"de","duration":3.5,` +
 			`"text":"a b&c",` + segments + "}\n" +
 			`{"input":"quiet.wav","language":"","duration":0.5,"text":"","segments":[]}` + "\n"},
+		{args: "--json --language German quiet.wav", stdout: `{"input":"quiet.wav","language":"de","duration":0.5,` +
+			`"text":"","segments":[]}` + "\n"},
 		{args: strings.Repeat("talk.wav ", 10), stdout: strings.Join(slices.Repeat([]string{headed}, 10), "\n")},
 		{
 			"empty.wav cut.wav absent.wav voice.m4a . talk.wav", "==> cut.wav <==\na\nb&c\n\n" + headed, exitFailure,

@@ -18,7 +18,7 @@ class Audio(unittest.TestCase):
         self.audio = self.enterContext(openai.OpenAI(base_url=url, api_key=os.environ["KEY"], max_retries=0)).audio
 
     def test_formats(self) -> None:
-        for route, language in ((self.audio.transcriptions, "de"), (self.audio.translations, "en")):
+        for route, language in ((self.audio.transcriptions, "german"), (self.audio.translations, "english")):
             plain = route.create(**REQUEST, temperature=0)
             verbose = route.create(**REQUEST, response_format="verbose_json")
             for response in (plain, verbose):

@@ -1,4 +1,5 @@
 // Package speech cuts a recording into the windows that a model can take, at pauses, and tells where it is silent.
+// It also names the languages that Whisper knows.
 package speech
 
 import (

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,11 @@ func TestRealModels(t *testing.T) {
 			for _, inputs := range cases {
 				got, err := model.Run(t.Context(), readTensors(t, inputs))
 				check(t, err)
-				for name, want := range readTensors(t, strings.Replace(inputs, ".in.npz", ".want.npz", 1)) {
+				wanted := readTensors(t, strings.Replace(inputs, ".in.npz", ".want.npz", 1))
+				if rule.AnyOrder {
+					got = inOrderOf(wanted, got)
+				}
+				for name, want := range wanted {
 					rule.hold(t, filepath.Base(inputs)+": "+name, got[name], want)
 				}
 			}
@@ -47,6 +52,36 @@ func TestRealModels(t *testing.T) {
 type agreement struct {
 	Limit  float64 `json:"limit"`
 	Cosine bool    `json:"cosine"`
+	// AnyOrder is for a detector that sorts its queries by score, where rounding swaps two that are nearly tied.
+	AnyOrder bool `json:"any_order"`
+}
+
+// inOrderOf gives the queries of one image the order of the wanted ones that their logits are nearest to.
+func inOrderOf(want, got map[string]*tensor.Tensor) map[string]*tensor.Tensor {
+	queriesOf := func(t *tensor.Tensor) [][]float32 {
+		return slices.Collect(slices.Chunk(tensor.Data[float32](t), t.Shape().At(2)))
+	}
+	var order []int
+	logits := queriesOf(got["logits"])
+	for _, wanted := range queriesOf(want["logits"]) {
+		distances := make([]float64, len(logits))
+		for i, query := range logits {
+			for class, logit := range query {
+				distances[i] = max(distances[i], math.Abs(float64(logit-wanted[class])))
+			}
+		}
+		order = append(order, max(slices.Index(distances, slices.Min(distances)), 0)) // a NaN has no index
+	}
+	ordered := map[string]*tensor.Tensor{}
+	for name := range want {
+		queries := queriesOf(got[name])
+		var data []float32
+		for _, i := range order {
+			data = append(data, queries[i]...)
+		}
+		ordered[name] = tensor.Of(data, got[name].Shape().Dims()...)
+	}
+	return ordered
 }
 
 func readRule(t *testing.T, folder string) agreement {

@@ -1,16 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"image"
+	"io/fs"
+	"os"
+	"runtime"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 
@@ -46,13 +52,14 @@ func (c *embedCommand) checkArgs(_ *cobra.Command, args []string) error {
 }
 
 func (c *embedCommand) runWithImages(cmd *cobra.Command, inputs *textSource) error {
-	mixed := &mixedEmbedder{isImage: generic.Map(inputs.args, c.isImage)}
-	for i, name := range inputs.args {
-		if mixed.isImage[i] && !exists(name) { // so that a wrong name costs no download
-			return fmt.Errorf("%q names an image, but there is no such file: give --text if it is a text", name)
-		}
+	mixed := &mixedEmbedder{
+		isImage: generic.Map(inputs.args, c.isImage),
+		workers: min(cmp.Or(c.engine.threads, runtime.GOMAXPROCS(0)), imagesAtOnce),
 	}
-	var err error
+	err := mixed.checkFiles(cmd, inputs.args)
+	if err != nil {
+		return err
+	}
 	mixed.images, err = loadTask(cmd, &c.engine, c.model, task.NewImageEmbedder)
 	if err != nil {
 		return err
@@ -75,6 +82,45 @@ type mixedEmbedder struct {
 	texts  *task.Embedder // nil if there are only images
 	// isImage tells of the arguments that are yet to come. What follows them is text.
 	isImage []bool
+	workers int // that each decode one file
+}
+
+// checkFiles reports every image that cannot be read. Rows are known only by their order, so one such
+// file stops the command, and it should do that before any download or any other work is spent.
+func (e *mixedEmbedder) checkFiles(cmd *cobra.Command, args []string) (failed error) {
+	faults := make([]error, len(args))
+	e.inParallel(len(args), func(i int) {
+		info, err := os.Stat(args[i])
+		switch {
+		case !e.isImage[i]:
+		case errors.Is(err, fs.ErrNotExist):
+			faults[i] = fmt.Errorf("%q names an image, but there is no such file: give --text if it is a text", args[i])
+		case err != nil || info.Mode()&fs.ModeNamedPipe == 0: // a pipe can be read only once
+			_, faults[i] = decodeOnePage(cmd.Context(), args[i])
+		}
+	})
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	for _, fault := range faults {
+		if fault != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(fault.Error()))
+			failed = errReported
+		}
+	}
+	return failed
+}
+
+func (e *mixedEmbedder) inParallel(count int, do func(i int)) {
+	var calls errgroup.Group
+	calls.SetLimit(e.workers)
+	for i := range count {
+		calls.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = calls.Wait() // none fails
 }
 
 func (e *mixedEmbedder) Dim() int { return e.images.Dim() }
@@ -103,22 +149,28 @@ func (e *mixedEmbedder) Embed(ctx context.Context, inputs []string) ([][]float32
 	return vectors, nil
 }
 
-// embedFiles fails for a file that cannot be read, since rows are known only by their order.
 func (e *mixedEmbedder) embedFiles(ctx context.Context, names []string) ([][]float32, error) {
-	var images []image.Image
-	for at, decode := range pagesOf(ctx, names, nil) {
-		if at.several {
-			return nil, fmt.Errorf("%s has several pages, but gets one row: save each page as a file", at.file)
-		}
-		m, err := decode()
-		if err != nil {
-			return nil, fmt.Errorf("%v: %w", at, err)
-		}
-		images = append(images, m)
+	images, faults := make([]image.Image, len(names)), make([]error, len(names))
+	e.inParallel(len(names), func(i int) { images[i], faults[i] = decodeOnePage(ctx, names[i]) })
+	if err := cmp.Or(faults...); err != nil {
+		return nil, err
 	}
 	vectors, err := e.images.Embed(ctx, images)
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("of %q: %w", names, err)
 	}
 	return vectors, err
+}
+
+func decodeOnePage(ctx context.Context, name string) (m image.Image, err error) {
+	for at, decode := range pagesOf(ctx, []string{name}, nil) {
+		if at.several {
+			return nil, fmt.Errorf("%s has several pages, but gets one row: save each page as a file", name)
+		}
+		m, err = decode()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return m, nil
 }

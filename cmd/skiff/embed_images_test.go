@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,13 +36,11 @@ func TestEmbedImagesAmongTexts(t *testing.T) {
 	}
 	succeed(t, "embed --model . red.ppm blue.ppm", " 1.000 -1.000  red.ppm\n", "Each image is a vector of 2")
 
-	for file, want := range map[string]string{
-		"broken.png": "broken.png: ", "absent.png": "no such file", "two.tif": "several pages",
-	} {
-		status, _, stderr := invoke(t, "", "embed --model . -o out.npy red.ppm "+file)
-		if status != exitFailure || !strings.Contains(stderr, want) || exists("out.npy") {
-			t.Errorf("%s: status %d, error %q", file, status, stderr)
-		}
+	// All the bad files are named before the model, which is missing, is looked for.
+	status, _, stderr := invoke(t, "", "embed --model absent -o out.npy red.ppm broken.png absent.png two.tif")
+	complaints, want := slices.Collect(strings.Lines(stderr)), []string{"broken.png: ", "no such file", "several pages"}
+	if status != exitFailure || !slices.EqualFunc(complaints, want, strings.Contains) || exists("out.npy") {
+		t.Errorf("status %d, error %q", status, stderr)
 	}
 	wantUsageError(t, "embed red.ppm red", "give a --model that takes both")
 	wantUsageError(t, "embed red.ppm --dimensions 1", "are for texts")

@@ -113,6 +113,9 @@ func (d *Detector) With(options DetectOptions) (*Detector, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
+	if _, hasQueries := d.finder.(*queryDetector); hasQueries && options.IoU != nil {
+		return nil, errNoSuppression
+	}
 	return &Detector{d.model, d.finder, options}, nil
 }
 

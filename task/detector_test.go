@@ -1,6 +1,7 @@
 package task
 
 import (
+	"errors"
 	"image"
 	"maps"
 	"math"
@@ -199,4 +200,11 @@ func FuzzClassNames(f *testing.F) {
 			t.Errorf("got %d names from %q", len(names), text)
 		}
 	})
+}
+
+func TestDETRRefusesAnIoUBeforeAnyImage(t *testing.T) {
+	d := &Detector{finder: &queryDetector{}}
+	if _, err := d.With(DetectOptions{IoU: new(0.5)}); !errors.Is(err, errNoSuppression) {
+		t.Errorf("got %v", err)
+	}
 }

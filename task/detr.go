@@ -57,9 +57,6 @@ func (s *settingsReader) queryDetector(model *skiff.Model) *queryDetector {
 }
 
 func (d *queryDetector) find(ctx context.Context, m picture.RGB, options DetectOptions) ([]Object, error) {
-	if options.IoU != nil {
-		return nil, errNoSuppression
-	}
 	size := m.Bounds().Size()
 	scaled, part, err := d.preprocessor.frame(size)
 	if err != nil {

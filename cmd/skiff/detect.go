@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"image"
 	"io"
@@ -71,7 +72,11 @@ func (c *detectCommand) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return nil, err
 		}
-		return detector.With(c.options) // which were checked with the arguments
+		tuned, err := detector.With(c.options)
+		if err != nil {
+			return nil, errors.Join(err, detector.Close())
+		}
+		return tuned, nil
 	}
 	show := func(at page, m image.Image, objects []task.Object) (err error) {
 		if c.json {

@@ -9,7 +9,7 @@ import (
 
 func TestImageModelsNameWhatTheyRefuse(t *testing.T) {
 	for config, want := range map[string]string{
-		`"architecture": "vit_base_patch8_224"`:                              `"vit_base_patch8_224" is not supported`,
+		`"architecture": "vit_base_patch8_224"`:                               `"vit_base_patch8_224" is not supported`,
 		`"architecture": "convnext_atto_ols"`:                                 "convnext_atto_ols",
 		`"architecture": "resnet18", "global_pool": "max"`:                    "global_pool",
 		`"architecture": "resnet18", "model_args": {"output_stride": 8}`:      "output_stride",

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/zlib"
+	"context"
 	"math"
 	"slices"
 
@@ -27,8 +28,8 @@ const surelySpeech = 0.2
 type attempt struct {
 	Confidence
 	ids []int64 // with the timestamps, and without the end token
-	// isCutOff says that the decoder had no room for more.
-	isCutOff bool
+	// isWhole says that the model ended it, and isCutOff that the decoder had no room for more.
+	isWhole, isCutOff bool
 }
 
 func (a attempt) loops() bool      { return a.CompressionRatio > loopRatio }
@@ -43,12 +44,24 @@ type listening struct {
 	*transcription
 	window   speech.Window
 	language string // "" until it is detected
+	// allowsRepeats keeps a first attempt that loops only by repeating phrases, and sets repeat to the last of them.
+	allowsRepeats bool
+	repeat        *phrase
 
 	prefix   []int64 // nil until the first step
 	sampler  *sampler
 	current  attempt
 	logprobs float64 // the sum over the current attempt
 	attempts []attempt
+}
+
+func (l *listening) makeAttempts(ctx context.Context) error {
+	features, err := l.spectrograms.of(ctx, l.window.Samples)
+	if err != nil {
+		return err
+	}
+	task := generate.Task{Sound: features, Start: []int64{l.tokens.start}, Beams: 1, Longest: l.model.Context()}
+	return generate.Explore(ctx, l.model, task, l.step)
 }
 
 // step is given what could follow the start token, and after that what could follow the current attempt.
@@ -64,12 +77,14 @@ func (l *listening) step(predictions []generate.Prediction, p generate.Progress)
 	}
 	l.logprobs += float64(logits[id]) - logSumExp(logits)
 	if id == l.tokens.end {
+		l.current.isWhole = true
 		return l.endAttempt()
 	}
 	l.current.ids = append(l.current.ids, id)
 	l.current.isCutOff = len(l.prefix)+len(l.current.ids) >= p.Longest
 	// Whisper was trained on texts of at most half the context, so a longer one is a loop or a dense script.
-	if l.current.isCutOff || len(l.current.ids) == p.Longest/2 && l.compressionRatio() > loopRatio {
+	isStuck := len(l.current.ids) == p.Longest/2 && compressionRatio(l.spell(l.current.ids)) > loopRatio
+	if l.current.isCutOff || isStuck {
 		return l.endAttempt()
 	}
 	return []generate.Branch{{IDs: []int64{id}}}, nil
@@ -102,22 +117,31 @@ func (l *listening) beginAttempt(temperature float64) []generate.Branch {
 func (l *listening) endAttempt() ([]generate.Branch, error) {
 	a := l.current
 	a.Logprob = l.logprobs / float64(len(a.ids)+1)
-	a.CompressionRatio = l.compressionRatio()
+	a.CompressionRatio = compressionRatio(l.spell(a.ids))
 	if a.isDoubtful() && (a.NoSpeech > noSpeechAbove || l.window.IsSteady()) {
 		l.attempts = nil
 		return nil, nil
 	}
 	l.attempts = append(l.attempts, a)
+	isSure := a.isWhole && !a.isDoubtful() && a.NoSpeech < noSpeechAbove
+	if a.loops() && isSure && l.allowsRepeats && len(l.attempts) == 1 {
+		l.repeat = l.lastRepeat(a.ids)
+	}
 	next := math.Round(100*(a.Temperature+temperatureStep)) / 100
-	if (a.loops() || a.isDoubtful()) && next <= 1 {
+	if (a.loops() || a.isDoubtful()) && l.repeat == nil && next <= 1 {
 		return l.beginAttempt(next), nil
 	}
 	return nil, nil
 }
 
-func (l *listening) compressionRatio() float64 {
-	words := slices.DeleteFunc(slices.Clone(l.current.ids), l.tokens.isTimestamp)
-	text, _ := l.tokenizer.Decode(words, tokenizer.DecodeOptions{}) // a bad id is reported when segments are spelt
+// spell leaves out timestamps.
+func (t *Transcriber) spell(ids []int64) string {
+	words := slices.DeleteFunc(slices.Clone(ids), t.tokens.isTimestamp)
+	text, _ := t.tokenizer.Decode(words, tokenizer.DecodeOptions{}) // a bad id is reported when segments are made
+	return text
+}
+
+func compressionRatio(text string) float64 {
 	var packed bytes.Buffer
 	packer := zlib.NewWriter(&packed)
 	_, _ = packer.Write([]byte(text)) // a buffer takes all

@@ -98,6 +98,27 @@ func TestALoopIsTriedAgainAtEachTemperature(t *testing.T) {
 	}
 }
 
+func TestRepeatsAreKeptIfTheLastIsHeardAlone(t *testing.T) {
+	script := ""
+	for i := range 8 {
+		script += fmt.Sprintf("<%d> hello there<%d>", 25*i, 25*i+25)
+	}
+	transcriber := openTranscriber(t, decodertest.ScriptedWhisper(t, "<|en|>", script))
+	r := sure(transcriber.newTranscription(TranscribeOptions{}))
+	for attempts, sound := range map[int][]float32{
+		1: decodertest.Babble(4), 6: slices.Concat(decodertest.Babble(3), hush(1)),
+	} {
+		l := sure(r.listen(t.Context(), speech.Window{Rate: speechRate, Samples: sound}, "en"))
+		if len(l.attempts) != attempts || !l.best().loops() {
+			t.Errorf("got %d attempts, want %d: %+v", len(l.attempts), attempts, l.best())
+		}
+	}
+	const said = " We should have left earlier."
+	if !isMostlyIn(said, " we should have laughed earlier") || isMostlyIn(said, " We have the results.") {
+		t.Error("a misheard word should pass, and another sentence should not")
+	}
+}
+
 func TestLongRecordingsComeInOrderBesideOthers(t *testing.T) {
 	transcriber := openTranscriber(t, decodertest.ScriptedWhisper(t, "<|en|>", "<0> a<100>"))
 	const phrases = 12

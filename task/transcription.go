@@ -217,17 +217,6 @@ func (r *transcription) transcribeWindow(
 	return all, ctx.Err()
 }
 
-// listen makes the attempts at a window.
-func (r *transcription) listen(ctx context.Context, window speech.Window, language string) (*listening, error) {
-	features, err := r.spectrograms.of(ctx, window.Samples)
-	if err != nil {
-		return nil, err
-	}
-	l := &listening{transcription: r, window: window, language: language}
-	task := generate.Task{Sound: features, Start: []int64{r.tokens.start}, Beams: 1, Longest: r.model.Context()}
-	return l, generate.Explore(ctx, r.model, task, l.step)
-}
-
 func (r *transcription) timeOf(samples int) time.Duration {
 	rate := r.spectrograms.Rate
 	seconds := time.Duration(samples/rate) * time.Second

@@ -71,7 +71,8 @@ func (w Window) GoesOnAfter(samples int) bool {
 	return len(loud) >= phraseSlices
 }
 
-// lastPause returns the sample in the middle of the latest pause. If its last third has none, its quietest moment serves.
+// lastPause returns the sample in the middle of the latest pause.
+// If the last third of the window has none, its quietest moment serves.
 func (w Window) lastPause() int {
 	powers := w.powers(pauseSlices)
 	earliest := len(powers) * 2 / 3

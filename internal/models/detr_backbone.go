@@ -96,6 +96,7 @@ func readRTDETRBackbone(s settings, size [2]int) backbone {
 
 // chosenStages returns the stages that a backbone gives, counted from 1. By default that is the last.
 func chosenStages(s settings, count int) []int {
+	within("the length of depths", count, 1, maxLayers)
 	var stages []int
 	for _, name := range lookUp(s, "out_features", lookUp[[]string](s, "_out_features", nil)) {
 		stage := 0

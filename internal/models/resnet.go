@@ -21,7 +21,6 @@ func readResNet(s settings) resNet {
 	if c.Block != "bottleneck" && c.Block != "basic" {
 		s.refuse("layer_type")
 	}
-	within("the length of depths", len(c.Depths), 1, maxLayers)
 	blocks := 0
 	for _, depth := range c.Depths {
 		blocks = within("the sum of depths", blocks+depth, 1, maxLayers)
@@ -43,8 +42,8 @@ type resNet struct {
 }
 
 func (c resNet) forward(m module, h head) {
-	stages := c.stages(m, m.Images(c.Channels, graph.Named("height"), graph.Named("width")))
-	x := stages[len(stages)-1]
+	levels := c.levels(m, m.Images(c.Channels, graph.Named("height"), graph.Named("width")))
+	x := levels[len(levels)-1]
 	pooler := m.In("pooler")
 	pooled := pooler.Reduce(ops.Mean, x, 1, 2)
 	if h.class == imageClassifier {
@@ -56,8 +55,12 @@ func (c resNet) forward(m module, h head) {
 }
 
 // stages returns the output of each.
-func (c resNet) stages(m module, pixels value) (outputs []value) {
+func (c resNet) stages(m module, pixels value) []value { return c.levels(m, pixels)[1:] }
+
+// levels returns the output of the stem, and then that of each stage. There may be no stages.
+func (c resNet) levels(m module, pixels value) []value {
 	x := c.stem(m.In("embedder"), pixels)
+	outputs := []value{x}
 	for stage, width := range c.Widths {
 		stride := generic.Pick(stage > 0 || c.StridesFirstStage, 2, 1)
 		for i := range c.Depths[stage] {

@@ -28,18 +28,16 @@ func readArrays(t *testing.T, path string) (names []string, arrays tensors) {
 	return names, arrays
 }
 
-func TestEncodersMatchTransformers(t *testing.T) { compareSaved(t, "testdata/encoders.py", 103) }
-
-func TestDetectorsMatchTransformers(t *testing.T) { compareSaved(t, "testdata/detectors.py", 10) }
-
-// compareSaved checks the checkpoints that a script saves, of which there must be some number.
-func compareSaved(t *testing.T, script string, count int) {
+func TestEncodersAndDetectorsMatchTransformers(t *testing.T) {
+	// The scripts share a process, since importing transformers takes longer than saving the detectors.
+	const scripts = `import runpy; runpy.run_path("testdata/encoders.py"); runpy.run_path("testdata/detectors.py")`
+	const encoders, detectors = 103, 10
 	python, root := testenv.Python(t), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), python, script, root).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), python, "-c", scripts, root).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	folders, err := os.ReadDir(root)
-	if err != nil || len(folders) < count {
+	if err != nil || len(folders) < encoders+detectors {
 		t.Fatalf("there are %d checkpoints: %v", len(folders), err)
 	}
 	for _, folder := range folders {

@@ -61,7 +61,8 @@ type spectrograms struct {
 	// step is the samples of one of the encoder's positions, which is the unit of timestamps.
 	step int
 	// turn lets one window be computed at a time, so that all share one working memory.
-	turn chan struct{}
+	turn   chan struct{}
+	padded []float32
 }
 
 func newSpectrograms(s featureSettings, hearing generate.Hearing, threads int) (_ *spectrograms, err error) {
@@ -94,11 +95,13 @@ func (s *spectrograms) of(ctx context.Context, samples []float32) ([]float32, er
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	padded := make([]float32, s.length())
-	copy(padded, samples)
+	if s.padded == nil {
+		s.padded = make([]float32, s.length())
+	}
+	clear(s.padded[copy(s.padded, samples):])
 	features := make([]float32, s.Mels*s.Frames)
 	err := engine.Run(ctx, s.model, engine.Request[*tensor.Tensor]{
-		Inputs:  map[string]*tensor.Tensor{"samples": tensor.Of(padded, len(padded))},
+		Inputs:  map[string]*tensor.Tensor{"samples": tensor.Of(s.padded, len(s.padded))},
 		Convert: engine.FromTensor,
 		Into:    map[string]*tensor.Tensor{"input_features": tensor.Of(features, 1, s.Mels, s.Frames)},
 	})

@@ -61,7 +61,9 @@ func (l *listening) makeAttempts(ctx context.Context) error {
 		return err
 	}
 	task := generate.Task{Sound: features, Start: []int64{l.tokens.start}, Beams: 1, Longest: l.model.Context()}
-	return generate.Explore(ctx, l.model, task, l.step)
+	err = generate.Explore(ctx, l.model, task, l.step)
+	discard(features, err)
+	return err
 }
 
 // step is given what could follow the start token, and after that what could follow the current attempt.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/media/speech"
@@ -176,8 +177,17 @@ func (r *transcription) start(ctx context.Context, workers *sync.WaitGroup, wind
 	workers.Go(func() {
 		defer close(job.done)
 		job.segments, job.err = r.transcribeWindow(ctx, window, language)
+		discard(window.Samples[:cap(window.Samples)], job.err)
 	})
 	return job
+}
+
+// discard hands back a window's memory at once. Beside the weights the collector seldom runs, so
+// a long recording would pile it up. After an error, the decoder may still be reading it.
+func discard(floats []float32, err error) {
+	if err == nil {
+		memory.Discard(memory.Cast[byte](floats))
+	}
 }
 
 func (r *transcription) deliver(job *windowJob, yield func(Segment) bool) (goesOn bool, err error) {

@@ -45,18 +45,8 @@ def transformers(model: str, threads: int) -> Transcribe:
             padding="longest",
             return_attention_mask=True,
         )
-        # These are the guards that its documentation gives for long recordings.
-        ids = whisper.generate(
-            **inputs,
-            language="en",
-            return_timestamps=True,
-            num_beams=1,
-            condition_on_prev_tokens=False,
-            temperature=(0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
-            logprob_threshold=-1.0,
-            compression_ratio_threshold=1.35,
-            no_speech_threshold=0.6,
-        )
+        # These are its defaults for a long recording: greedy, with no second attempts.
+        ids = whisper.generate(**inputs, language="en", return_timestamps=True, num_beams=1)
         return str(processor.batch_decode(ids, skip_special_tokens=True)[0])
 
     return transcribe

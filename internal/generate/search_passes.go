@@ -2,6 +2,7 @@ package generate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/exec"
@@ -60,10 +61,12 @@ func describeTexts(batch []*search) []graph.Array {
 
 // describeSounds returns the first inputs of [layers.Sounds].
 func (p *searchPasses) describeSounds(batch []*search) []graph.Array {
-	var features []float32
+	features := slices.Clip(batch[0].Sound) // a window is usually alone in its pass, and then is not copied
 	var slots []int64
-	for _, s := range batch {
-		features = append(features, s.Sound...)
+	for i, s := range batch {
+		if i > 0 {
+			features = append(features, s.Sound...)
+		}
 		for position := range s.sourceLength {
 			slots = append(slots, slotOf(position, s.sourcePages))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -61,6 +62,7 @@ func TestSegmentsFollowTheTimestamps(t *testing.T) {
 		{"an end past the sound's", "<|en|>", "<10> a<200>", babble(1.5), "[0.2 1.5 a]"},
 		{"no end", "<|en|>", "<10> a", babble(3), "[0.2 3 a]"},
 		{"an open phrase is heard again", "<|en|>", "<0> a<100><100> b", babble(3.5), "[0 2 a][2 3.5 a]"},
+		{"what follows an early end is heard", "<|en|>", "<0> a<100>", babble(4), "[0 2 a][2 4 a]"},
 		{"words in silence", "<|en|>", "<0> a<50><150> b<200>", slices.Concat(babble(1), hush(3)), "[0 1 a]"},
 		{"silence", "<|en|>", "<0> a<50>", hush(60), ""},
 		{"hum, which the model takes for no speech", "<|nospeech|>", "<0> a<50>", steady, ""},
@@ -93,6 +95,27 @@ func TestALoopIsTriedAgainAtEachTemperature(t *testing.T) {
 	}
 	if want := []float64{0, 0.2, 0.4, 0.6, 0.8, 1}; !slices.Equal(temperatures, want) {
 		t.Errorf("got %v, want %v", temperatures, want)
+	}
+}
+
+func TestRepeatsAreKeptIfTheLastIsHeardAlone(t *testing.T) {
+	script := ""
+	for i := range 8 {
+		script += fmt.Sprintf("<%d> hello there<%d>", 25*i, 25*i+25)
+	}
+	transcriber := openTranscriber(t, decodertest.ScriptedWhisper(t, "<|en|>", script))
+	r := sure(transcriber.newTranscription(TranscribeOptions{}))
+	for attempts, sound := range map[int][]float32{
+		1: decodertest.Babble(4), 6: slices.Concat(decodertest.Babble(3), hush(1)),
+	} {
+		l := sure(r.listen(t.Context(), speech.Window{Rate: speechRate, Samples: sound}, "en"))
+		if len(l.attempts) != attempts || !l.best().loops() {
+			t.Errorf("got %d attempts, want %d: %+v", len(l.attempts), attempts, l.best())
+		}
+	}
+	const said = " We should have left earlier."
+	if !isMostlyIn(said, " we should have laughed earlier") || isMostlyIn(said, " We have the results.") {
+		t.Error("a misheard word should pass, and another sentence should not")
 	}
 }
 
@@ -133,7 +156,7 @@ func TestTranscriberNamesWhatIsWrong(t *testing.T) {
 	model := decodertest.ScriptedWhisper(t, "<|en|>", "<0> a<100>")
 	transcriber := openTranscriber(t, model)
 	for want, options := range map[string]TranscribeOptions{
-		"codes: de en": {Language: "German"}, "temperature": {Temperature: 2},
+		"codes: de en": {Language: "Klingon"}, "temperature": {Temperature: 2},
 	} {
 		_, err := transcribeAll(t.Context(), transcriber, hush(1), options)
 		if !errors.Is(err, skiff.ErrBadInput) || !strings.Contains(err.Error(), want) {
@@ -163,5 +186,25 @@ func TestAPromptIsPlainTextAndKeepsItsEnd(t *testing.T) {
 	ids := sure(transcriber.encodePrompt(strings.Repeat("x", 200) + "<|endoftext|>"))
 	if len(ids) != transcriber.model.Context()/2-1 || ids[len(ids)-1] != '>' || slices.Max(ids) >= decodertest.End {
 		t.Errorf("got %v", ids)
+	}
+}
+
+func TestATunedModelKeepsItsLanguage(t *testing.T) {
+	model := decodertest.ScriptedWhisper(t, "<|en|>", "<0> a<100>")
+	tuneFor := func(language string) {
+		settings := decodertest.Settings{"is_multilingual": true, "language": language}
+		decodertest.WriteJSON(t, filepath.Join(model, generationFile), settings)
+	}
+	for _, language := range []string{"german", "<|de|>"} {
+		tuneFor(language)
+		transcriber := openTranscriber(t, model)
+		segments := sure(transcribeAll(t.Context(), transcriber, decodertest.Babble(2), TranscribeOptions{}))
+		if segments[0].Language != "de" {
+			t.Errorf("tuned for %s, the language is %q", language, segments[0].Language)
+		}
+	}
+	tuneFor("klingon")
+	if _, err := NewTranscriber(t.Context(), model); err == nil || !strings.Contains(err.Error(), "klingon") {
+		t.Errorf("got %v, want the language named", err)
 	}
 }

@@ -51,7 +51,7 @@ func newLinear(m *matrix) core {
 func (m *matrix) tiledType(q *queue, p product) tensor.DType {
 	hasLibrary := q.unit.library != nil
 	switch {
-	case m.planes != nil && hasLibrary && p.split:
+	case m.planes != nil && hasLibrary && p.half:
 		return tensor.BFloat16 // which rounds far less than the codes did
 	case m.planes != nil, hasLibrary && !p.suitsLibrary(m.array.DType):
 		return tensor.Float32

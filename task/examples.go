@@ -151,6 +151,7 @@ func ReadExamples(r io.Reader, name string, columns map[string]string) ([]Exampl
 func chooseLayout(data []byte, name string, chosen map[string]string) (*table.Table, map[string]string, error) {
 	var rows *table.Table
 	var found map[string]string
+	var optional []string
 	var failure error
 	for _, l := range layouts() {
 		if !l.has(slices.Collect(maps.Keys(chosen))) {
@@ -166,16 +167,19 @@ func chooseLayout(data []byte, name string, chosen map[string]string) (*table.Ta
 			return nil, nil, fmt.Errorf(advice, slices.Sorted(maps.Values(found)), slices.Sorted(maps.Values(columns)),
 				role, columns[role])
 		case err == nil:
-			rows, found = opened, columns
+			rows, found, optional = opened, columns, l.optional
 		}
 	}
 	switch {
 	case rows != nil:
+		for _, role := range optional { // JSON may have one only far down the file
+			found[role] = cmp.Or(found[role], role)
+		}
 		return rows, found, nil
 	case failure == nil:
 		roles := slices.Sorted(maps.Keys(chosen))
 		return nil, nil, fmt.Errorf("no job has the columns %q: want %s", roles, wantedColumns)
-	case strings.HasPrefix(failure.Error(), "there is no column"):
+	case errors.Is(failure, table.ErrNoColumn):
 		const advice = "%w. Want %s; or say which is which, as with --column text=NAME"
 		return nil, nil, fmt.Errorf(advice, failure, wantedColumns)
 	}
@@ -230,9 +234,12 @@ func findColumn(rows *table.Table, names []string) (_ string, first error) {
 func exampleOf(record table.Record, columns map[string]string) (Example, error) {
 	cells := map[string]string{}
 	for _, role := range slices.Sorted(maps.Keys(columns)) {
+		isOptional := slices.ContainsFunc(layouts(), func(l layout) bool { return slices.Contains(l.optional, role) })
+		if isOptional && !record.Has(columns[role]) {
+			continue
+		}
 		cell, err := record.Cell(columns[role])
-		isOptional := slices.Contains([]string{"negative", "system", "tools"}, role)
-		if err != nil && !isOptional {
+		if err != nil {
 			return Example{}, err
 		}
 		if cell.Nested && role != "messages" && role != "tools" {

@@ -244,6 +244,7 @@ func TestReadExamples(t *testing.T) {
 		{"a.jsonl", `{"text":"a","label":["x"]}`, nil, "line 1 has a list"},
 		{"a.jsonl", `{"messages":[{"role":"user","weight":0}]}`, nil, `unknown field "weight"`},
 		{"a.jsonl", "", nil, "no rows"},
+		{"a.csv", "query,positive,negative,negative\nq,p,m,n\n", nil, `"negative" more than once`},
 	} {
 		got, err := ReadExamples(strings.NewReader(c.data), c.name, c.columns)
 		if part, fails := c.want.(string); fails && err != nil && strings.Contains(err.Error(), part) {
@@ -252,6 +253,14 @@ func TestReadExamples(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got[0], c.want) {
 			t.Errorf("%q: got %+v and %v, want %+v", c.data, got, err, c.want)
 		}
+	}
+}
+
+func TestAnOptionalColumnMayComeLate(t *testing.T) {
+	data := strings.Repeat(`{"prompt":"q","response":"a"}`+"\n", 200) + `{"system":"s","prompt":"q","response":"a"}`
+	examples := sure(ReadExamples(strings.NewReader(data), "a.jsonl", nil))
+	if last := examples[200].Messages; len(examples[0].Messages) != 2 || last[0].Role != "system" {
+		t.Errorf("the last row has the messages %+v", last)
 	}
 }
 

@@ -91,11 +91,14 @@ func severalColumns(names []string) error {
 	return fmt.Errorf("there are several columns, %s: choose one with --column", listed(names))
 }
 
+// ErrNoColumn is in the error for a name that a table's columns lack.
+var ErrNoColumn = errors.New("there is no column")
+
 func noSuchColumn(name string, names []string) error {
 	if slices.Equal(names, []string{""}) {
 		return errors.New("the rows are strings, and have no columns: leave out --column")
 	}
-	return fmt.Errorf("there is no column %q, only %s", name, listed(names))
+	return fmt.Errorf("%w %q, only %s", ErrNoColumn, name, listed(names))
 }
 
 // listed quotes names, and keeps a message short.
@@ -156,6 +159,9 @@ type Cell struct {
 	// Nested says that Text is the JSON of a list or an object, from a JSON file.
 	Nested bool
 }
+
+// Has reports whether the record has a column. In JSON, that may be one that earlier records lack.
+func (r Record) Has(column string) bool { return len(matches(r.names, column)) > 0 }
 
 // Cell returns the value in a column.
 func (r Record) Cell(column string) (Cell, error) {

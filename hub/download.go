@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/skiff/skiff/internal/base/filelock"
 )
 
 var (
@@ -23,7 +25,7 @@ var (
 
 // store puts a file in the cache and returns its path in the snapshot.
 func (c *Client) store(ctx context.Context, rev *revision, file string, remote remoteFile) (string, error) {
-	unlock, err := lock(ctx, rev.cache.lockPath(remote.etag))
+	unlock, err := filelock.Wait(ctx, rev.cache.lockPath(remote.etag))
 	if err != nil {
 		return "", err
 	}

@@ -47,6 +47,11 @@ func Merge(ctx context.Context, adapter, folder string, options ...Option) error
 		return err
 	}
 	addAll(files, ".", carried)
+	release, err := result.Claim()
+	if err != nil {
+		return err
+	}
+	defer release()
 	return result.Write(files)
 }
 

@@ -135,8 +135,7 @@ func newTuner(ctx context.Context, t Tuning, options []Option) (*tuner, error) {
 	if site.HasAdapter() {
 		return nil, fmt.Errorf("%s is an adapter: merge it into its model with skiff merge, and tune that", t.Model)
 	}
-	isFirst := world.Rank() == 0
-	return &tuner{Tuning: t, job: job, folder: folder, site: site, options: o.Model, isFirstRank: isFirst}, nil
+	return &tuner{Tuning: t, job: job, folder: folder, site: site, options: o.Model, world: world}, nil
 }
 
 // Validate reports a setting that is out of range. It does not look at the examples.

@@ -126,6 +126,18 @@ func TestTuningResumesOnlyTheSameRun(t *testing.T) {
 	}
 }
 
+func TestOneRunAtATimeWritesToAFolder(t *testing.T) {
+	first := Tuning{Model: decodertest.Random(t, nil), Examples: chats(2), Folder: t.TempDir(), Epochs: 1}
+	second := first
+	var refusal error
+	first.Progress = func(TuningProgress) { _, refusal = Tune(t.Context(), second) }
+	sure(Tune(t.Context(), first))
+	if refusal == nil || !strings.Contains(refusal.Error(), "another run is writing") {
+		t.Errorf("the second run got %v", refusal)
+	}
+	sure(Tune(t.Context(), second))
+}
+
 func TestOnlyAnswersAndTheirEndsAreLearnt(t *testing.T) {
 	const forgetful = `{% for m in messages %}{{ m.role[0] }}:{% if loop.last and m.reasoning_content %}` +
 		`({{ m.reasoning_content }}){% endif %}{{ m.content }}{{ eos_token }}|{% endfor %}` +

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/ranks"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/locate"
@@ -25,8 +26,9 @@ type tuner struct {
 	folder  tuning.Folder
 	site    *locate.Site
 	options []skiff.Option
-	// isFirstRank is set for the one process that reports and writes.
-	isFirstRank bool
+	world   ranks.Group
+	// release is set once the folder is claimed.
+	release func()
 
 	lora    *format.LoRA
 	source  *engine.Source
@@ -43,12 +45,15 @@ type tuner struct {
 	result Tuned
 }
 
+// isFirstRank reports whether this is the one process that reports and writes.
+func (r *tuner) isFirstRank() bool { return r.world.Rank() == 0 }
+
 func (r *tuner) reader(ctx context.Context) *settingsReader {
 	return &settingsReader{ctx: ctx, site: r.site}
 }
 
 func (r *tuner) notef(format string, args ...any) {
-	if r.Note != nil && r.isFirstRank {
+	if r.Note != nil && r.isFirstRank() {
 		r.Note(fmt.Sprintf(format, args...))
 	}
 }
@@ -59,6 +64,9 @@ func (r *tuner) warnf(format string, args ...any) {
 }
 
 func (r *tuner) close() {
+	if r.release != nil {
+		r.release()
+	}
 	if r.learner != nil {
 		_ = r.learner.Close() // nothing was being written
 	}
@@ -171,10 +179,10 @@ func (r *tuner) run(ctx context.Context) (*Tuned, error) {
 	result.Job, result.Model, result.Trained, result.HeldOut = jobName(r.job), r.Model, len(trained), len(held)
 	result.Epochs, result.Batch, result.Rate, result.Seed = plan.Epochs, plan.Batch, plan.Rate, plan.Seed
 	fingerprint, err := r.fingerprint(ctx)
-	if err == nil && r.isFirstRank {
-		err = r.folder.Prepare()
+	if err == nil && r.isFirstRank() {
+		r.release, err = r.folder.Claim()
 	}
-	if err != nil {
+	if err := ranks.Agree(r.world, err); err != nil {
 		return nil, err
 	}
 	r.notef("Tuning %s as %s%s, on %d rows with %d more held out.", r.Model,
@@ -184,14 +192,14 @@ func (r *tuner) run(ctx context.Context) (*Tuned, error) {
 		plan.Steps(len(trained)), plan.Epochs, plan.Batch, plan.Rate)
 
 	result.Before, err = r.score(ctx, held, trained)
-	if err != nil {
+	if err := ranks.Agree(r.world, err); err != nil {
 		return nil, err
 	}
 	if before := result.Before; before != nil {
 		r.notef("Before tuning, the accuracy is %.1f%% and the loss %.4f.", 100*before.Accuracy, before.Loss)
 	}
 	result.Losses, err = r.train(ctx, plan, trained, fingerprint)
-	if err != nil || !r.isFirstRank {
+	if err != nil || !r.isFirstRank() {
 		return nil, err
 	}
 	result.After, err = r.score(ctx, held, trained)
@@ -205,7 +213,7 @@ func (r *tuner) run(ctx context.Context) (*Tuned, error) {
 }
 
 func (r *tuner) score(ctx context.Context, held, others []tuning.Row) (*TuningScore, error) {
-	if len(held) == 0 || !r.isFirstRank {
+	if len(held) == 0 || !r.isFirstRank() {
 		return nil, nil
 	}
 	// Scoring and training each pack the weights, so each frees its copy before the other begins.
@@ -230,7 +238,7 @@ func (r *tuner) train(ctx context.Context, plan tuning.Plan, rows []tuning.Row, 
 		r.notef("Starting anew: the unfinished run in %s had another model, other data or other settings.", r.folder)
 	}
 	err = run.Finish(ctx, checkpoint, func(loss float64) {
-		if r.Progress != nil && r.isFirstRank {
+		if r.Progress != nil && r.isFirstRank() {
 			r.Progress(TuningProgress{Step: len(run.Losses), Steps: plan.Steps(len(rows)), Loss: loss})
 		}
 	})

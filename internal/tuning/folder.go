@@ -13,12 +13,15 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/base/atomicfile"
+	"github.com/skiff/skiff/internal/base/filelock"
 	"github.com/skiff/skiff/tensorfile"
 )
 
 const (
 	// manifestName lists the files of a result, so that they can be told from a user's.
 	manifestName = ".skiff-files.json"
+	// lockName is the file that a run locks for as long as it uses the folder.
+	lockName = ".skiff-lock"
 	// workName is the folder of unfinished runs.
 	workName = ".skiff-unfinished"
 	// readyName, within that, is a whole result whose files are being moved into place.
@@ -114,18 +117,38 @@ func (f Folder) Holds(path string) bool {
 	}
 }
 
-// Prepare makes the folder, and finishes putting a result in place if that was cut short.
-func (f Folder) Prepare() error {
+// Claim makes the folder, and keeps other runs out of it until it is released.
+func (f Folder) Claim() (release func(), err error) {
+	unlock, err := filelock.Try(f.path(lockName))
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, fmt.Errorf("another run is writing to %s: wait for it, or choose another folder", f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	release = func() {
+		_ = os.Remove(f.path(lockName)) // one that stays does no harm
+		unlock()
+	}
+	if err := f.prepare(); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// prepare makes room for unfinished runs, and finishes putting a result in place if that was cut short.
+func (f Folder) prepare() error {
 	if err := os.MkdirAll(f.path(workName), 0o777); err != nil {
 		return err
 	}
 	return f.moveIn()
 }
 
-// Write replaces the folder's result, and then forgets its unfinished runs. The earlier
+// Write replaces the result of a folder that is claimed, and then forgets its unfinished runs. The earlier
 // result is not touched until all of the new one is on the disk.
 func (f Folder) Write(files Files) error {
-	if err := errors.Join(f.Check(), f.Prepare()); err != nil {
+	if err := errors.Join(f.Check(), f.prepare()); err != nil {
 		return err
 	}
 	staging, err := os.MkdirTemp(f.path(workName), "writing-")

@@ -123,7 +123,7 @@ func TestAFolderKeepsOneWholeResult(t *testing.T) {
 	sure(0, Folder(f.path(workName, readyName)).Write(write("3", "a", "c")))
 	sure(0, errors.Join(os.RemoveAll(f.path("sub")), os.Remove(f.path(manifestName))))
 	sure(0, os.Rename(f.path(workName, readyName, "a"), f.path("a")))
-	sure(0, errors.Join(f.Check(), f.Prepare()))
+	sure(0, errors.Join(f.Check(), f.prepare()))
 	holds(map[string]string{"a": "3", "c": "3"})
 
 	sure(0, f.Write(write("4", "sub/d")))

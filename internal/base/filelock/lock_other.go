@@ -1,8 +1,8 @@
 //go:build !windows && (!unix || aix)
 
-package hub
+package filelock
 
 import "os"
 
-// heldElsewhere is false on systems without flock, where the hash alone guards the cache.
+// heldElsewhere is false on systems without flock.
 func heldElsewhere(*os.File) bool { return false }

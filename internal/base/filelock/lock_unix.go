@@ -1,6 +1,6 @@
 //go:build unix && !aix
 
-package hub
+package filelock
 
 import (
 	"errors"

@@ -25,16 +25,45 @@ func (f *Finder) followAdapter(ctx context.Context, s *Site) (*Site, error) {
 	if s.namesFile() && !inCheckpoint(filepath.Base(s.name)) {
 		return s, nil
 	}
+	file, err := s.impatient().Companion(ctx, checkpoint.Adapter)
+	if s.client != nil && errors.Is(err, hub.ErrNotCached) && !s.isAtHand(ctx) {
+		file, err = s.Companion(ctx, checkpoint.Adapter)
+	}
 	// transformers looks for an adapter only if PEFT is installed, so a whole cache may not know that there is none.
-	file, err := s.Companion(ctx, checkpoint.Adapter)
-	if err != nil {
+	isUnknown := errors.Is(err, hub.ErrNotCached) || err != nil && s.snapshot != nil
+	if errors.Is(err, fs.ErrNotExist) || isUnknown {
 		return s, ctx.Err()
+	}
+	if err != nil {
+		return nil, err
 	}
 	base, err := f.baseOf(ctx, s, file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s, err)
 	}
 	return base, nil
+}
+
+// impatient returns the site with a client that does not wait for a silent hub.
+func (s *Site) impatient() *Site {
+	quick := *s
+	if s.client != nil {
+		quick.client = s.client.Impatient()
+	}
+	if s.snapshot != nil {
+		quick.snapshot = s.snapshot.impatient()
+	}
+	return &quick
+}
+
+// isAtHand reports whether a model on the hub can be found with no wait, as one that is cached can.
+func (s *Site) isAtHand(ctx context.Context) bool {
+	quick := search{client: s.client.Impatient(), repo: s.ref.Repo, skipUncached: true}
+	if s.ref.File != "" {
+		return probe(ctx, quick.client, s.ref.Repo, s.ref.File) == nil
+	}
+	found, _ := quick.run(ctx)
+	return len(found) > 0
 }
 
 func (f *Finder) baseOf(ctx context.Context, s *Site, file File) (*Site, error) {

@@ -39,6 +39,16 @@ func (f *Finder) snapshotAt(dir string) *snapshot {
 	return &snapshot{repo: found.Repo + "@" + found.Commit, client: sync.OnceValues(connect)}
 }
 
+func (s *snapshot) impatient() *snapshot {
+	return &snapshot{repo: s.repo, client: func() (*hub.Client, error) {
+		client, err := s.client()
+		if err != nil {
+			return nil, err
+		}
+		return client.Impatient(), nil
+	}}
+}
+
 // fetch returns a file that the folder dir lacks.
 func (s *snapshot) fetch(ctx context.Context, dir, file string) (string, error) {
 	folder := format.SnapshotAt(dir)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -248,8 +249,21 @@ func TestLaunchedWithoutPackageMPI(t *testing.T) {
 		_, err := optim.NewTrainer(m, func() *expr.Var { return w }, options)
 		return err
 	}
-	t.Setenv("PMI_SIZE", "1")
-	check(t, newTrainer())
+	for name, variables := range map[string]string{
+		"a job array":           "SLURM_ARRAY_TASK_ID=3 SLURM_ARRAY_TASK_COUNT=8 SLURM_NTASKS=4 SLURM_PROCID=0",
+		"srun with PMI-2":       "PMI_SIZE=1 PMI_RANK=0 SLURM_STEP_NUM_TASKS=1",
+		"srun with PMIx":        "PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=4",
+		"PMIx with no count":    "PMIX_RANK=0",
+		"mpiexec with one rank": "PMI_PORT=host:1 PMI_ID=0",
+	} {
+		t.Run(name, func(t *testing.T) {
+			for variable := range strings.FieldsSeq(variables) {
+				key, value, _ := strings.Cut(variable, "=")
+				t.Setenv(key, value)
+			}
+			check(t, newTrainer())
+		})
+	}
 	t.Setenv("PMI_SIZE", "4")
 	refused(t, newTrainer(), "(PMI_SIZE=4), but the program does not import")
 	t.Setenv("SKIFF_MPI_LIBRARY", "none")

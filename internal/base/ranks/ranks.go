@@ -42,11 +42,12 @@ func Register(g Group) error {
 
 // World returns the group of this process. If a launcher started several processes that cannot
 // reach each other, that is an error, since each would train alone and write the same files.
+// A launcher that does not say how many it started may have started one, so it is no reason to refuse.
 func World() (Group, error) {
 	if registered != nil {
 		return registered, nil
 	}
-	if launch, several := Launched(); several {
+	if launch, _ := Launched(); launch.Count > 1 {
 		return nil, fmt.Errorf("an MPI launcher started this process (%v), but the program does not import Skiff's "+
 			"package mpi: import it, build skiff with -tags mpi, or set %s=%s for each process to train by itself",
 			launch, LibraryVariable, NoLibrary)

@@ -130,8 +130,12 @@ func (o *ranking) score(ctx context.Context, rows, others []Row) (Score, error) 
 	if err := o.evaluate(ctx, o.vectors, c.texts, func(some []float32) { all = append(all, some...) }); err != nil {
 		return Score{}, err
 	}
-	vectors := slices.Collect(slices.Chunk(all, len(all)/len(c.texts)))
-	queries, documents := vectors[:len(rows)], vectors[len(rows):]
+	return c.score(slices.Collect(slices.Chunk(all, len(all)/len(c.texts)))), nil
+}
+
+// score takes a vector for each text.
+func (c contest) score(vectors [][]float32) Score {
+	queries, documents := vectors[:len(c.labels)], vectors[len(c.labels):]
 	var sum tally
 	scores := make([]float64, len(documents))
 	for i, query := range queries {
@@ -144,10 +148,12 @@ func (o *ranking) score(ctx context.Context, rows, others []Row) (Score, error) 
 		sum.loss += math.Log(total) - own
 		sum.count++
 		if own == slices.Max(scores) {
-			sum.right++
+			// Documents that tie share the place, or a model that gives all texts one vector would be perfect.
+			tied := slices.DeleteFunc(slices.Clone(scores), func(score float64) bool { return score != own })
+			sum.right += 1 / float64(len(tied))
 		}
 	}
-	return sum.score(), nil
+	return sum.score()
 }
 
 func dot(a, b []float32) (sum float64) {

@@ -40,6 +40,14 @@ func TestARightAnswerIsNeverANegative(t *testing.T) {
 	}
 }
 
+func TestEqualVectorsScoreAsChance(t *testing.T) {
+	c := contest{labels: []int64{0, 1}, bias: make([]float32, 2*4)}
+	got := c.score(slices.Repeat([][]float32{{1, 0}}, 2+4))
+	if got.Accuracy != 0.25 || math.Abs(got.Loss-math.Log(4)) > 1e-9 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestPassesAddUpToTheirBatch(t *testing.T) {
 	var rows []Row
 	for i := range 6 {

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/internal/testing/gguftest"
 	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/internal/tuning"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -231,6 +232,19 @@ func TestTuningRefuses(t *testing.T) {
 		if _, err := Tune(t.Context(), settings); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnEmbedderIsToldOfFewNegatives(t *testing.T) {
+	var r tuner
+	if r.checkNegatives(tuning.Plan{Batch: 1}, 1) == nil {
+		t.Error("a batch of one row passes")
+	}
+	for _, ranks := range []int{1, 4} {
+		must(t, r.checkNegatives(tuning.Plan{Batch: 32}, ranks))
+	}
+	if got := r.result.Warnings; len(got) != 1 || !strings.Contains(got[0], "about 8 rows, and not of 32") {
+		t.Errorf("the warnings are %q", got)
 	}
 }
 

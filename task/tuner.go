@@ -171,10 +171,12 @@ func (r *tuner) run(ctx context.Context) (*Tuned, error) {
 	if len(trained) == 0 {
 		return nil, fmt.Errorf("no row is left to train on. %s", strings.Join(r.result.Warnings, " "))
 	}
-	if r.job == format.Embedding && r.Batch == 1 {
-		return nil, errors.New("an embedder needs a batch of at least 2, since the other rows are each one's negatives")
-	}
 	plan := r.learner.Complete(tuning.Plan{Epochs: r.Epochs, Batch: r.Batch, Rate: r.Rate, Seed: r.Seed}, trained)
+	if r.job == format.Embedding {
+		if err := r.checkNegatives(plan, r.world.Count()); err != nil {
+			return nil, err
+		}
+	}
 	result := &r.result
 	result.Job, result.Model, result.Trained, result.HeldOut = jobName(r.job), r.Model, len(trained), len(held)
 	result.Epochs, result.Batch, result.Rate, result.Seed = plan.Epochs, plan.Batch, plan.Rate, plan.Seed

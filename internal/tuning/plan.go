@@ -80,11 +80,14 @@ func evenPart[T any](list []T, i, count int) []T {
 // leastContest is the fewest rows that give an embedder enough negatives.
 const leastContest = 8
 
+// Contests returns how many parts an embedder's batch is cut into. A query sees only the documents of its own.
+func Contests(rows, ranks int) int { return max(min(ranks, rows/leastContest), 1) }
+
 // passes cuts a batch into at most so many parts, each of which goes through the network at once.
 // They bound the memory, and give each rank its share.
 func (l *Learner) passes(batch []Row, ranks, most int) (parts [][]Row) {
 	if l.job == format.Embedding {
-		count := max(min(ranks, len(batch)/leastContest), 1)
+		count := Contests(len(batch), ranks)
 		for i := range count {
 			parts = append(parts, evenPart(batch, i, count))
 		}

@@ -46,8 +46,14 @@ func TestAnAdapterOnTheHubActsAsItsMergedModel(t *testing.T) {
 		write(t, "rows.csv", []byte(c.rows))
 		folders := map[string]string{"model": c.base, "adapter": "tuned/adapter"}
 		serveRepositories(t, folders)
-		succeed(t, "tune --model hf:org/model --data rows.csv -o tuned --lora --rate 0.02")
+		status, _, stderr := invoke(t, "", "tune --model hf:org/model --data rows.csv -o tuned --lora --rate 0.02")
+		if status != 0 {
+			t.Fatal(stderr)
+		}
 		want := succeed(t, c.use+" --model tuned")
+		if plain := succeed(t, c.use+" --model hf:org/model"); plain == want {
+			t.Errorf("the adapter changes nothing: %s", want)
+		}
 
 		serveRepositories(t, folders)
 		for _, offline := range []string{"", "1"} {
@@ -55,9 +61,6 @@ func TestAnAdapterOnTheHubActsAsItsMergedModel(t *testing.T) {
 			succeed(t, c.use+" --model hf:org/adapter", want)
 			succeed(t, "merge hf:org/adapter -o merged")
 			succeed(t, c.use+" --model merged", want)
-		}
-		if plain := succeed(t, c.use+" --model hf:org/model"); plain == want {
-			t.Errorf("the adapter changes nothing: %s", want)
 		}
 	}
 }

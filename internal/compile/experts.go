@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // joinExperts has one graph do the work of all the experts of a mixture, with a row for each choice. A device then
@@ -21,8 +22,9 @@ func (c *Compiler) joinExperts(g *graph.Graph) *graph.Graph {
 		x, choices, shares := w.Value(n.In[0]), w.Value(n.In[1]), w.Value(n.In[2])
 		perChoice := b.Concat(0, b.Shape(choices), b.Dim(x, 1))
 		repeated := b.Op(ops.Expand{}, b.Unsqueeze(x, 1), perChoice)
-		j := expertJoiner{Builder: b, compiler: c, choices: b.Reshape(choices, -1), joined: map[value]value{}}
-		j.joined[mixture.Experts[0].Inputs[0]] = b.Op(ops.Flatten{Axis: 2}, repeated)
+		j := expertJoiner{Builder: b, compiler: c, choices: b.Reshape(choices, -1), joined: map[value]joining{}}
+		inputs := generic.Map(mixture.Experts, func(e *graph.Graph) value { return e.Inputs[0] })
+		j.note(inputs, b.Op(ops.Flatten{Axis: 2}, repeated))
 		results := j.join(generic.Map(mixture.Experts, func(e *graph.Graph) value { return e.Outputs[0].Value }))
 		if results == nil {
 			return nil
@@ -37,39 +39,61 @@ type expertJoiner struct {
 	*ops.Builder
 	compiler *Compiler
 	choices  value
-	joined   map[value]value // by the first expert's values
+	joined   map[value]joining // by the first expert's values
 }
+
+// joining is a value of each expert, and what stands for them, or nil.
+type joining struct {
+	alike []value
+	joint value
+}
+
+func (j *expertJoiner) note(alike []value, joint value) { j.joined[alike[0]] = joining{alike, joint} }
 
 // join returns what stands for a value that each expert has, or nil if they are not alike.
 func (j *expertJoiner) join(alike []value) value {
 	first := alike[0]
-	switch {
-	case j.joined[first] != nil:
-		return j.joined[first]
-	case first.Constant != nil:
-		differs := func(v value) bool { return v.Data == nil || !bytes.Equal(v.Data.Bytes, first.Data.Bytes) }
-		return generic.Pick(first.Data == nil || slices.ContainsFunc(alike, differs), nil, first)
-	case !haveOneOperator(alike):
-		return nil
+	if first.Constant != nil {
+		return generic.Pick(areOneConstant(alike), first, nil)
 	}
-	if product, ok := first.Node.Op.(ops.MatMul); ok && product.TransposeB {
+	if _, isKnown := j.joined[first]; !isKnown && haveOneOperator(alike) {
+		j.joinNodes(alike)
+	}
+	known := j.joined[first]
+	return generic.Pick(slices.Equal(known.alike, alike), known.joint, nil)
+}
+
+// joinNodes notes what stands for the outputs of the nodes that make some values, if anything can.
+func (j *expertJoiner) joinNodes(alike []value) {
+	first := alike[0].Node
+	j.note(alike, nil)
+	if product, ok := first.Op.(ops.MatMul); ok && product.TransposeB {
 		if x := j.join(inputOfEach(alike, 0)); x != nil && x.Rank() == 2 {
-			j.joined[first] = j.multiply(x, inputOfEach(alike, 1))
+			j.note(alike, j.multiply(x, inputOfEach(alike, 1)))
 		}
-		return j.joined[first]
+		return
 	}
 	var in []value
-	for i := range first.Node.In {
+	for i := range first.In {
 		in = append(in, j.join(inputOfEach(alike, i)))
 	}
 	if slices.Contains(in, nil) {
-		return nil
+		return
 	}
-	for i, v := range j.Node(first.Node.Op, in...) {
-		j.joined[first.Node.Out[i]] = v
+	for i, joint := range j.Node(first.Op, in...) {
+		j.note(generic.Map(alike, func(v value) value { return v.Node.Out[i] }), joint)
 	}
-	return j.joined[first]
 }
+
+func areOneConstant(values []value) bool {
+	first := values[0]
+	differs := func(v value) bool {
+		return v.Data == nil || !haveOneType(v, first) || !bytes.Equal(v.Data.Bytes, first.Data.Bytes)
+	}
+	return !slices.ContainsFunc(values, differs)
+}
+
+func haveOneType(a, b value) bool { return a.DType == b.DType && graph.EqualDims(a.Dims, b.Dims) }
 
 func haveOneOperator(values []value) bool {
 	first := values[0].Node
@@ -91,6 +115,9 @@ func (j *expertJoiner) multiply(x value, matrices []value) value {
 	if haveOneOperator(matrices) {
 		switch op := matrices[0].Node.Op.(type) {
 		case ops.Cast:
+			if op.To != tensor.Float32 { // which may round
+				return nil
+			}
 			return j.multiply(x, inputOfEach(matrices, 0))
 		case ops.Concat:
 			var parts []value
@@ -106,10 +133,10 @@ func (j *expertJoiner) multiply(x value, matrices []value) value {
 		}
 	}
 	first := matrices[0]
-	differs := func(v value) bool {
-		return v.Constant == nil || v.Rank() != 2 || v.DType != first.DType || !graph.EqualDims(v.Dims, first.Dims)
-	}
-	if slices.ContainsFunc(matrices, differs) || encoding.Format == 0 && !first.DType.IsFloat() {
+	differs := func(v value) bool { return v.Constant == nil || v.Rank() != 2 || !haveOneType(v, first) }
+	hasKernel := encoding.Format != 0 ||
+		slices.Contains([]tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16}, first.DType)
+	if !hasKernel || slices.ContainsFunc(matrices, differs) {
 		return nil
 	}
 	encoding.DType = first.DType

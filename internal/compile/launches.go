@@ -102,7 +102,8 @@ func rotatedOperands(attention *graph.Node, users map[value][]*graph.Node) []val
 		return nil
 	}
 	k, v, slots := keys.Node.In[1], values.Node.In[1], keys.Node.In[2]
-	if !madeBy(ops.Rotary{}, k, keys.Node) || values.Node.In[2] != slots || !slices.Equal(k.Node.In[1:], q.Node.In[1:]) {
+	if !madeBy(ops.Rotary{}, k, keys.Node) || values.Node.In[2] != slots ||
+		!slices.Equal(k.Node.In[1:], q.Node.In[1:]) {
 		return nil
 	}
 	cos, sin := q.Node.In[1], q.Node.In[2]

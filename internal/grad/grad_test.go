@@ -170,8 +170,9 @@ func TestGradientsAreFiniteDifferences(t *testing.T) {
 var noGradient = map[string]string{
 	"they give no floats, so nothing flows back": "ArgMax ChangeCase Compare DecodeImage Formula IntegerProduct " +
 		"JoinText Length Lookup MatchText NonZero Shape SplitText Suppress Tokenize",
-	"they take no floats":                   "DecodeBlocks Draw Fault NGrams OneHot Random",
-	"only the compiler makes them":          "Chain EncodedProduct ExpandedDepthwise Fused Group TiedRows",
+	"they take no floats": "DecodeBlocks Draw Fault NGrams OneHot Random",
+	"only the compiler makes them": "Chain ChosenProduct EncodedProduct ExpandedDepthwise Fused Group " +
+		"Prologued TiedRows WriteRotated",
 	"only variants for inference have them": "SequenceAttention WritePages",
 	"their own tests are in package op":     "Custom",
 	"finite differences see through it":     "Detach",

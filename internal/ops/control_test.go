@@ -38,9 +38,6 @@ var _ = table(func() []testCase {
 		refuses(branches(truth, truth), in{yes, yes}, "the branches differ in their inputs or outputs"),
 		refuses(ops.If{Then: body(0, truth), Else: body(0)}, in{yes}, "the branches differ"),
 
-		infers(ops.Mixture{}, in{ramp(2, 3), i64(0, 1).as(2, 1), ramp(2, 1)}, "float32[2, 3]"),
-		refuses(ops.Mixture{}, in{ramp(2, 3), i64(0, 1).as(2, 1), ramp(2, 2)}, "but their weights"),
-
 		infers(loop(truth, floats(2, 3)), start, "float32[2, 3]"),
 		infers(loop(truth, floats(4, 3), floats(7)), start, "float32[?, 3], float32[?, 7]"),
 		infers(loop(truth, floats(6), open, unranked), start, "float32[...], float32[?, ?, 3], int32[...]"),

@@ -52,7 +52,10 @@ func (o ChosenProduct) Infer(r *graph.Rule) {
 	}
 	agree(rows[0], operandDims(r, 2, tensor.Int64, 1, "the choices")[0], "the numbers of rows and of choices")
 	agree(rows[1], weights[1], "the widths of the rows and the weights")
-	r.Shape(0, []graph.Dim{rows[0], weights[0].Div(graph.Int(max(o.Experts, 1)))})
+	if o.Experts < 1 || weights[0].IsConst() && weights[0].Int()%o.Experts != 0 {
+		graph.Failf("%d experts cannot share %v rows of weights", o.Experts, weights[0])
+	}
+	r.Shape(0, []graph.Dim{rows[0], weights[0].Div(graph.Int(o.Experts))})
 }
 
 func (o ChosenProduct) Expand(b *Builder, in []Value) []Value {

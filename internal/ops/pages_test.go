@@ -19,3 +19,21 @@ var _ = table(func() []testCase {
 		refuses(keys, in{pages, rows.as(1, 2, 2), i64(0)}, "the heads of the rows and the pages"),
 	}
 })
+
+var _ = table(func() []testCase {
+	// The first token turns by a quarter, (x, y) to (-y, x), and the second by a half. Queries have two heads.
+	keyPages, valuePages := ramp(2, 1, 2, 2), ramp(2, 1, 2, 1)
+	q, k, v := f32(1, 2, 3, 4, 5, 6, 7, 8).as(2, 2, 2), f32(10, 11, 20, 21).as(2, 1, 2), f32(30, 40).as(2, 1, 1)
+	cos, sin := f32(0, -1).as(2, 1, 1), f32(1, 0).as(2, 1, 1)
+	op := ops.WriteRotated{}
+	return []testCase{
+		gives(op, in{keyPages, valuePages, q, k, v, cos, sin, i64(3, 0)},
+			f32(-20, 1, -21, 3, 4, -11, 6, 10).as(2, 1, 2, 2),
+			f32(40, 1, 2, 30).as(2, 1, 2, 1),
+			f32(-2, 1, -4, 3, -5, -6, -7, -8).as(2, 2, 2)),
+		refuses(op, in{keyPages, valuePages, q, k, v, cos, sin, i64(4, 0)}, "slot 4 is out of range"),
+		refuses(op, in{keyPages, valuePages, q, k, v, cos, sin, i64(0)}, "input 7 is int64[1], want [2]"),
+		refuses(op, in{keyPages, valuePages, q, k, v, cos.as(1, 1, 2), sin, i64(3, 0)}, "input 5 is"),
+		refuses(op, in{keyPages, ramp(1, 1, 2, 1), q, k, v, cos, sin, i64(3, 0)}, "input 1 is"),
+	}
+})

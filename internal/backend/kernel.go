@@ -22,7 +22,7 @@ func (k *Kernel) Access(input int) ops.Access {
 	return ops.Dense
 }
 
-// Aliasing says which inputs a kernel's first output may share its memory with.
+// Aliasing says which inputs a kernel's outputs may share their memory with.
 type Aliasing uint8
 
 const (
@@ -38,7 +38,15 @@ const (
 )
 
 // Updated returns how many outputs start as the inputs in their places.
-func (a Aliasing) Updated() int { return max(int(a)-int(AnyInput), 0) }
+func (a Aliasing) Updated() int {
+	switch a {
+	case UpdatesFirstInput:
+		return 1
+	case UpdatesFirstTwoInputs:
+		return 2
+	}
+	return 0
+}
 
 // Allows reports whether an output may be written over an input.
 func (a Aliasing) Allows(input, output int) bool {

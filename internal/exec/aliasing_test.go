@@ -85,3 +85,61 @@ func TestOutputsOverInputs(t *testing.T) {
 		})
 	}
 }
+
+// markBoth gives its two inputs with their first elements negated. It writes no others.
+type markBoth struct{}
+
+func (markBoth) Infer(r *graph.Rule) {
+	r.Declare(tensor.Float32, tensor.Float32)
+	r.ShapeLike(0, 0)
+	r.ShapeLike(1, 1)
+}
+
+func (markBoth) Run(c *ops.Call) {
+	for _, out := range c.Out {
+		out.Floats()[0] *= -1
+	}
+}
+
+func TestTwoOutputsThatUpdateTheirInputs(t *testing.T) {
+	b := &backend.Backend{Place: cpu.Backend().Place, Host: &backend.Table{}}
+	backend.Add[markBoth](b.Host, func(*graph.Node, *backend.Setup) *backend.Kernel {
+		newRunner := func() backend.Runner { return plain{markBoth{}} }
+		return &backend.Kernel{Name: "mark", Aliases: backend.UpdatesFirstTwoInputs, New: newRunner}
+	}, tensor.Float32)
+	for _, c := range []struct {
+		name string
+		// from are the inputs that the step takes, and into those whose memory the outputs are given.
+		from, into []int
+		copied     int // elements, by steps
+	}{
+		{"new memory", []int{0, 1}, nil, 4},
+		{"in place", []int{0, 1}, []int{0, 1}, 0},
+		{"only the first in place", []int{0, 1}, []int{0}, 2},
+		{"crossed", []int{0, 1}, []int{1, 0}, 4},
+		{"one input for both", []int{0, 0}, []int{0, 1}, 4},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			pair := graph.TensorType(tensor.Float32, graph.Int(2))
+			in := []*graph.Value{new(graph.Scope).Input("x", pair), new(graph.Scope).Input("y", pair)}
+			out := build.Node(markBoth{}, in[c.from[0]], in[c.from[1]])
+			f := frameFor(t, b, graph.New(in, []graph.Output{{Value: out[0]}, {Value: out[1]}}))
+			copier := &countingCopier{}
+			f.workspace.Copier = copier
+			f.In[0], f.In[1] = *graph.ArrayOf([]float32{1, 2}, 2), *graph.ArrayOf([]float32{3, 4}, 2)
+			for output, input := range c.into {
+				f.Out[output] = f.In[input]
+			}
+			if err := f.Run(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			marked := [][]float32{{-1, 2}, {-3, 4}}
+			for output, input := range c.from {
+				testenv.Near(t, "an output", f.Out[output].Tensor(), tensor.Of(marked[input], 2), 0)
+			}
+			if copier.elements != c.copied {
+				t.Errorf("%d elements were copied, want %d", copier.elements, c.copied)
+			}
+		})
+	}
+}

@@ -95,9 +95,11 @@ var others = map[string]func(c *parity.Case){
 		c.Output(c.Op(ops.CumSum{Exclusive: true}, x, ops.Ints(1)))
 	},
 	"top-k": func(c *parity.Case) {
-		x := c.Op(ops.Div, whole(c, tensor.Float32, 40, 2, 5000, 3), whole(c, tensor.Float32, 2, 5000, 3)) // ties, NaN, -0
+		// The quotients have ties, NaN and -0.
+		x := c.Op(ops.Div, whole(c, tensor.Float32, 40, 2, 5000, 3), whole(c, tensor.Float32, 2, 5000, 3))
 		for _, k := range []int{1, 300} {
-			c.Output(c.Node(ops.TopK{Axis: 1}, x, ops.Ints(k))[1], c.Node(ops.TopK{Axis: 1, Least: true}, x, ops.Ints(k))[1])
+			c.Output(c.Node(ops.TopK{Axis: 1}, x, ops.Ints(k))[1])
+			c.Output(c.Node(ops.TopK{Axis: 1, Least: true}, x, ops.Ints(k))[1])
 		}
 		c.Output(c.Node(ops.TopK{Axis: -1}, c.Input(7, 900), ops.Ints(900))...)
 	},
@@ -177,21 +179,27 @@ func TestOtherKernels(t *testing.T) {
 	}
 }
 
+// blocks returns seeded weights that are stored in one of GGUF's formats.
+func blocks(c *parity.Case, format quant.Format, outputs, inputs int) value {
+	file := (&gguftest.File{Tensors: []*gguftest.Tensor{
+		gguftest.Floats("w", make([]float32, outputs*inputs), outputs, inputs),
+	}}).SeedBlocks(format)
+	data := file.Tensor("w").Data
+	return c.Op(ops.DecodeBlocks{Format: format}, graph.Const(graph.ArrayOf(data, outputs, len(data)/outputs)))
+}
+
 func TestEveryFormatOfBlocks(t *testing.T) {
 	place := onGPU(t)
 	for _, format := range quant.Formats {
 		const outputs, inputs = 19, 512
-		file := (&gguftest.File{Tensors: []*gguftest.Tensor{
-			gguftest.Floats("w", make([]float32, outputs*inputs), outputs, inputs),
-		}}).SeedBlocks(format)
-		data := file.Tensor("w").Data
 		ran := parity.Sweep(t, place, 1, func(c *parity.Case) {
-			weights := c.Op(ops.DecodeBlocks{Format: format}, graph.Const(graph.ArrayOf(data, outputs, len(data)/outputs)))
+			weights := blocks(c, format, outputs, inputs)
 			c.Output(c.Op(ops.MatMul{TransposeB: true}, c.Input(9, inputs), weights))
 			if format == quant.Q4_K { // the other ways read a matrix by the same function
 				c.Output(c.Op(ops.MatMul{TransposeB: true}, c.Input(40, inputs), weights))
 				c.Output(c.Op(ops.MatMul{}, c.Input(3, outputs), weights))
-				c.Output(c.Op(ops.Gather{IDs: true}, weights, c.Cast(c.Apply(ops.Abs, c.Scale(c.Input(5), 18)), tensor.Int64)))
+				ids := c.Cast(c.Apply(ops.Abs, c.Scale(c.Input(5), 18)), tensor.Int64)
+				c.Output(c.Op(ops.Gather{IDs: true}, weights, ids))
 			}
 		})
 		if slices.ContainsFunc(ran, func(kernel string) bool { return strings.HasSuffix(kernel, "on the CPU") }) {
@@ -201,7 +209,7 @@ func TestEveryFormatOfBlocks(t *testing.T) {
 }
 
 func TestUnsoundOffsetsAreReported(t *testing.T) {
-	for _, offsets := range [][]int{{0, 9, 4, 6}, {1, 2, 3, 6}, {0, 2, 3, 1 << 30}, {0, -5, 3, 6}} {
+	for _, offsets := range [][]int{{0, 9, 4, 6}, {1, 2, 3, 6}, {0, 2, 3, 1 << 30}, {0, -5, 3, 6}, {0}} {
 		c := parity.NewCase(1)
 		x := c.Input(6, 2, 4)
 		c.Output(c.Op(ops.SequenceAttention{Scale: 1}, x, x, x, ops.Ints(offsets...), ops.Ints(offsets...)))

@@ -22,6 +22,9 @@ func unsoundSequence(sequence, count int64) string {
 // offsets adds those of some sequences, which end at a number of tokens. A kernel reads and checks them
 // itself, so that its arguments stay the same from one step of a generation to the next.
 func (l *launch) offsets(offsets *graph.Array, tokens int, origin string) {
+	if offsets.Size() < 2 { // so the kernel would find no sequence to check
+		graph.Failf("the offsets have no sequence, and do not fit the tokens")
+	}
 	l.array("offsets", offsets)
 	l.int("sequences", offsets.Size()-1)
 	l.int("tokens", tokens)

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/skiff/skiff"
@@ -51,9 +52,11 @@ func TestDecodersGiveTheCPUsLogits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// At high precision the CPU multiplies by a GGUF's weights in float32, as a device does.
-			onDevice, onCPU := loadDecoder(t, model, onGPU(t), device.Normal), loadDecoder(t, model, device.CPU, device.High)
+			onCPU := loadDecoder(t, model, device.CPU, device.High)
+			onDevice := loadDecoder(t, model, onGPU(t), device.Normal)
+			long := "a catsup" + strings.Repeat(" on it", 60)
 			// The cache grows in place, moves, and is cut.
-			for _, text := range []string{"a ca", "a cat", "a cats", "a catsup" + strings.Repeat(" on it", 60), "a dog"} {
+			for _, text := range []string{"a ca", "a cat", "a cats", long, "a dog"} {
 				got, err := onDevice.Logits(t.Context(), idsOf(text))
 				check(t, err)
 				want, err := onCPU.Logits(t.Context(), idsOf(text))
@@ -91,6 +94,80 @@ func TestSamplingFromTheShortlistGivesTheCPUsText(t *testing.T) {
 		if got, want := generated(t, onDevice, sampling), generated(t, onCPU, sampling); !slices.Equal(got, want) {
 			t.Errorf("%+v gives %v, want %v", sampling, got, want)
 		}
+	}
+}
+
+// A pass has shortlists only if all its texts can do with them, so a text may have one for some of its tokens.
+func TestTextsThatSharePassesGiveTheCPUsTexts(t *testing.T) {
+	model := decodertest.Random(t, nil)
+	onDevice, onCPU := newGenerator(t, model, onGPU(t)), newGenerator(t, model, device.CPU)
+	letters, err := task.NewPattern("[a-f]{9}")
+	check(t, err)
+	prompt := strings.Repeat("Once upon a time. ", 4) // which has drafts to offer, and takes over a page
+	tokensOf := func(g *task.Generator, sampling task.Sampling) (ids []int64) {
+		for token, err := range g.Generate(t.Context(), prompt, sampling) {
+			if err != nil {
+				t.Error(err)
+			}
+			ids = append(ids, token.ID)
+		}
+		return ids
+	}
+	var texts sync.WaitGroup
+	for _, sampling := range []task.Sampling{
+		{MaxTokens: 60}, {MaxTokens: 30, Temperature: 2, TopK: 63}, {MaxTokens: 8, Temperature: 2, TopK: 64},
+		{MaxTokens: 12, Constraint: letters}, {MaxTokens: 4, Logprobs: true},
+	} {
+		sampling.Seed = new(int64(1))
+		texts.Go(func() {
+			if got, want := tokensOf(onDevice, sampling), tokensOf(onCPU, sampling); !slices.Equal(got, want) {
+				t.Errorf("%+v gives %v, want %v", sampling, got, want)
+			}
+		})
+	}
+	texts.Wait()
+}
+
+func TestEachRowOfADraftHasItsOwnShortlist(t *testing.T) {
+	decoder := loadDecoder(t, decodertest.Random(t, nil), onGPU(t), device.Normal)
+	text := idsOf(strings.Repeat("a cat, ", 4))
+	const prompted = 16
+	// The text is dictated and repeats itself, so its drafts are right.
+	likeliestAlong := func(likeliest int) (best []int64, passes int) {
+		var before calls
+		choose := func(logits []float32, p generate.Progress) (generate.Choice[bool], error) {
+			if now := shared.tally(); now != before {
+				before = now
+				passes++
+			}
+			id := int64(slices.Index(logits, slices.Max(logits)))
+			if likeliest > 0 {
+				id = p.Shortlist[id]
+			}
+			next := prompted + len(best)
+			best = append(best, id)
+			return generate.Choice[bool]{IDs: []int64{text[next]}, Ends: next == len(text)-1}, nil
+		}
+		request := generate.Request[bool]{Prompt: text[:prompted], Choose: choose, Likeliest: likeliest}
+		for _, err := range generate.Continue(t.Context(), decoder, request) {
+			check(t, err)
+		}
+		return best, passes
+	}
+	got, passes := likeliestAlong(1)
+	if want, _ := likeliestAlong(0); !slices.Equal(got, want) || passes >= len(got) {
+		t.Errorf("%d passes give %v, want fewer passes than tokens, and %v", passes, got, want)
+	}
+}
+
+func TestAGraphWithNoMemoryLeavesThePlaceUsable(t *testing.T) {
+	model, sampling := decodertest.Random(t, nil), task.Sampling{MaxTokens: 8}
+	onDevice := newGenerator(t, model, onGPU(t))
+	shared.starvesGraphs.Store(true)
+	defer shared.starvesGraphs.Store(false)
+	got, want := generated(t, onDevice, sampling), generated(t, newGenerator(t, model, device.CPU), sampling)
+	if !slices.Equal(got, want) || shared.tally().graphs == 0 {
+		t.Errorf("got %v with %d graphs, want %v with some", got, shared.tally().graphs, want)
 	}
 }
 

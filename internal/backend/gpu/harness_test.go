@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/skiff/skiff/device"
@@ -31,6 +32,8 @@ type spy struct {
 	calls    calls
 	recorded map[driver.Graph]recorded
 	graphs   driver.Graph // made so far
+	// starvesGraphs has each replay fail for want of memory.
+	starvesGraphs atomic.Bool
 	// The rest is set before the place is opened.
 	memory  int
 	rewrite *strings.Replacer
@@ -134,6 +137,9 @@ func (s *spy) Record(launches []*driver.Launch) (g driver.Graph, err error) {
 }
 
 func (s *spy) Replay(g driver.Graph) (err error) {
+	if s.starvesGraphs.Load() {
+		return driver.ErrNoMemory
+	}
 	var r recorded
 	s.count(func(c *calls) {
 		r = s.recorded[g]

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 
@@ -66,7 +67,10 @@ func (s *stream) flush() error {
 func (s *stream) submit(launches []*driver.Launch) error {
 	if len(launches) >= leastRecorded {
 		if graph, isRecorded := s.graphOf(launches); isRecorded {
-			return s.recorder.Replay(graph)
+			// A graph takes memory of its own when it is first replayed, which the launches do not need.
+			if err := s.recorder.Replay(graph); !errors.Is(err, driver.ErrNoMemory) {
+				return err
+			}
 		}
 	}
 	for _, l := range launches {

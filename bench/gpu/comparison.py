@@ -102,11 +102,9 @@ class Comparison:
         line = [*self.decoder("logits", kind), *STEPS, self.sizes.llama.length, path]
         jobs.run(line, self.log, deadline.allow(LLAMA_LIMIT_SECONDS))
         logits, want = np.load(path), self.arrays(f"{kind}.float32.npz")
-        of_steps = relative_error({"steps": logits[:-1]}, {"steps": want.pop("steps")})
-        of_prompt = relative_error({"prompt": logits[-1:]}, want)
-        # For many rows, blocks are decoded to bfloat16.
-        limit = rounding_limit(self.arrays("Q4_0.bfloat16.npz"), want) if kind == "Q4_0" else TOLERANCE
-        return Agreement(of_steps, TOLERANCE), Agreement(of_prompt, limit)
+        of_steps = relative_error({"steps": logits[:-1]}, {"steps": want["steps"]})
+        of_prompt = relative_error({"prompt": logits[-1:]}, {"prompt": want["prompt"]})
+        return Agreement(of_steps, TOLERANCE), Agreement(of_prompt, TOLERANCE)
 
     def time_all(self, deadline: Deadline) -> None:
         """Time one thing at a time, and last those that matter least, in case the time runs out."""

@@ -149,9 +149,6 @@ class Peer:
         llama = self.load(self.sizes.llama, "llama", torch.float32)
         gguf_file.write(llama, self.folder / LLAMA_FILES["Q4_0"])
         self.save_logits(llama, "Q4_0.float32.npz")
-        for weights in llama.parameters():
-            weights.data = weights.data.bfloat16()
-        self.save_logits(llama, "Q4_0.bfloat16.npz")
 
     def prompt(self) -> torch.Tensor:
         return torch.from_numpy(np.load(self.folder / "ids.npy"))[None].to(self.device)

@@ -15,6 +15,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/quant"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testing/parity"
@@ -133,7 +134,8 @@ func (l *slowLibrary) Multiply(p driver.Product) (err error) {
 		for row := range count {
 			stored := graph.NewArray(dtype, []int{length}, memory.DefaultBudget())
 			err = cmp.Or(err, l.Read(stored.Bytes, m.Memory, m.Offset+dtype.Bits()/8*(batch*m.Next+row*m.Pitch)))
-			all = append(all, generic.Map(graph.Values[float64](&stored), func(x float64) float32 { return float32(x) }))
+			widened := graph.Values[float64](&stored)
+			all = append(all, generic.Map(widened, func(x float64) float32 { return float32(x) }))
 		}
 		return all
 	}
@@ -182,10 +184,25 @@ func TestProductsGoToTheVendorsLibrary(t *testing.T) {
 	if library.narrow == 0 {
 		t.Error("no product had factors of 16 bits")
 	}
+	for _, isLow := range []bool{false, true} {
+		library.calls, library.narrow = 0, 0
+		parity.Sweep(t, place, 1, func(c *parity.Case) {
+			const inputs = 64
+			if isLow {
+				c.Low(inputs)
+			}
+			product := c.Op(ops.MatMul{TransposeB: true}, c.Input(40, inputs), blocks(c, quant.Q4_0, 19, inputs))
+			c.Output(c.Add(product, c.Weights(19)))
+		})
+		if want := generic.Pick(isLow, library.calls, 0); library.calls == 0 || library.narrow != want {
+			t.Errorf("%d of %d products by blocks had factors of 16 bits, want %d", library.narrow, library.calls, want)
+		}
+	}
 	library.narrow = 0
 	low := network(t, skiff.WithDevice(place), skiff.WithPrecision(device.Low))
 	defer low.Close()
-	testenv.Near(t, "low precision", predict(t, low, 64), predict(t, network(t), 64), 8.0/(1<<11)) // 11 bits on both sides
+	// Both sides have 11 bits.
+	testenv.Near(t, "low precision", predict(t, low, 64), predict(t, network(t), 64), 8.0/(1<<11))
 	if library.narrow != 2 {
 		t.Errorf("at low precision, %d of the 2 products had factors of 16 bits", library.narrow)
 	}

@@ -43,8 +43,10 @@ var moreSettings = map[string]string{
 	"lfm2":         `"layer_types": ["conv", "full_attention"]`,
 	"qwen3_5_text": hybrid,
 	"clip":         smallTowers, "siglip": smallTowers,
-	"gemma3": `"text_config": {` + smallSizes + `, "head_dim": 8}`, "qwen3_5": `"text_config": {` + smallSizes + "," + hybrid + "}",
-	"detr":    smallHalves + `, "use_timm_backbone": false, "backbone_config": {"model_type": "resnet", ` + smallResNet + "}",
+	"gemma3":  `"text_config": {` + smallSizes + `, "head_dim": 8}`,
+	"qwen3_5": `"text_config": {` + smallSizes + "," + hybrid + "}",
+	"detr": smallHalves + `, "use_timm_backbone": false,
+		"backbone_config": {"model_type": "resnet", ` + smallResNet + "}",
 	"rt_detr": smallRTDETR, "rt_detr_v2": smallRTDETR, "timm_wrapper": `"architecture": "mobilenetv3_small_050"`,
 	"resnet": smallResNet,
 }

@@ -113,7 +113,8 @@ func products() []backend.ProductKernel {
 func takesBlocks(p ops.EncodedProduct) bool {
 	_, multiplies := p.Core.(ops.MatMul)
 	e := p.Weights
-	return multiplies && p.Input == nil && (e.Format != 0 || e.Block > 0 && e.Block%unitLength == 0 && e.DType.Bits() <= 8)
+	hasWholeUnits := e.Block > 0 && e.Block%unitLength == 0 && e.DType.Bits() <= 8
+	return multiplies && p.Input == nil && (e.Format != 0 || hasWholeUnits)
 }
 
 // halved returns weights as float16, unless one is too large for that.

@@ -103,8 +103,8 @@ func (m *matrix) layOut(p planes, bits int, level string, s *backend.Setup) *gra
 	p.terms = generic.RoundUp(p.high+units*p.highBits, alignment)
 	p.factors = generic.RoundUp(p.terms+units/p.blockUnits*p.termBytes, alignment)
 	end := generic.RoundUp(p.factors+units/p.groupUnits*p.factorBytes, alignment)
-	m.source = fmt.Sprintf("#define LOW_BITS %d\n#define HIGH_BITS %d\n#define TERM_BYTES %d\n#define FACTOR_BYTES %d\n"+
-		"#define BLOCK_UNITS %d\n#define GROUP_UNITS %d\n#define LEVEL(code) %s\n",
+	m.source = fmt.Sprintf("#define LOW_BITS %d\n#define HIGH_BITS %d\n#define TERM_BYTES %d\n"+
+		"#define FACTOR_BYTES %d\n#define BLOCK_UNITS %d\n#define GROUP_UNITS %d\n#define LEVEL(code) %s\n",
 		p.lowBits, p.highBits, p.termBytes, p.factorBytes, p.blockUnits, p.groupUnits, level)
 	// In words, so that the limit on elements leaves room for a large matrix.
 	return new(graph.NewArray(tensor.Uint32, []int{end / 4}, s.Budget))

@@ -52,7 +52,9 @@ func TestExpertsAreJoined(t *testing.T) {
 
 func TestExpertsThatDifferStayApart(t *testing.T) {
 	experts := map[string]func(n net, index int, x value) value{
-		"in a bias": func(n net, _ int, x value) value { return n.Add(n.project(x, expertWidth), n.Weights(expertWidth)) },
+		"in a bias": func(n net, _ int, x value) value {
+			return n.Add(n.project(x, expertWidth), n.Weights(expertWidth))
+		},
 		"in an operator": func(n net, i int, x value) value {
 			return n.Apply(generic.Pick(i == 2, ops.Tanh, ops.Silu), n.project(x, expertWidth))
 		},

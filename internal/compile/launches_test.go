@@ -22,7 +22,9 @@ var anyDevice = &backend.Backend{
 	Place:     device.Place{Kind: "any"},
 	Optimizes: true,
 	NewQueue:  func() backend.Queue { return nil },
-	Products:  []backend.ProductKernel{{Takes: func(p ops.EncodedProduct, _ []int) bool { return p.Weights.Format != 0 }}},
+	Products: []backend.ProductKernel{
+		{Takes: func(p ops.EncodedProduct, _ []int) bool { return p.Weights.Format != 0 }},
+	},
 }
 
 // checkOnDevice is checkExamples for anyDevice. The reference runs both graphs by their operators' definitions.

@@ -154,7 +154,8 @@ func (c *compiler) compile(source string, more ...string) ([]byte, error) {
 		options = append(options, library.CString(option))
 		pins.Pin(options[len(options)-1])
 	}
-	if err := c.call(&c.programCompile, program, uintptr(len(options)), uintptr(unsafe.Pointer(&options[0]))); err != nil {
+	count := uintptr(len(options))
+	if err := c.call(&c.programCompile, program, count, uintptr(unsafe.Pointer(&options[0]))); err != nil {
 		log, _ := c.output(program, &c.logSize, &c.log)
 		return nil, fmt.Errorf("%w\n%s", err, library.Text(log))
 	}

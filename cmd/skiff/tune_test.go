@@ -22,6 +22,7 @@ func TestTuneAndMerge(t *testing.T) {
 		t.Fatalf("status %d:\n%s%s", status, stdout, stderr)
 	}
 	succeed(t, "merge bot/adapter -o merged")
+	wantFailure(t, "inspect bot/adapter", "skiff merge")
 	for _, result := range []string{"bot", "bot/adapter", "merged"} {
 		status, stdout, stderr := invoke(t, "", "generate --max-tokens 9 question --model "+result)
 		if stdout != "yes\n" {

@@ -83,6 +83,9 @@ func findModel(dir fs.FS, name string) (string, error) {
 		if checkpoints, _ := fs.Glob(dir, "*.pdparams"); len(checkpoints) > 0 {
 			return checkpoints[0], nil // importing it says what to do
 		}
+		if _, err := fs.Stat(dir, checkpoint.Adapter); err == nil {
+			return "", fmt.Errorf("%s: %w", name, checkpoint.ErrAdapter)
+		}
 		return "", fmt.Errorf("%s holds no .onnx, .pdmodel, .pdiparams, .mnn or .gguf file, and no config.json", name)
 	}
 	return found[0], CheckOne(name, found)

@@ -122,8 +122,8 @@ func (r *tuner) checkNegatives(plan tuning.Plan, ranks int) error {
 		return errors.New("an embedder needs a batch of at least 2, since the other rows are each one's negatives")
 	}
 	if parts := tuning.Contests(plan.Batch, ranks); parts > 1 {
-		const warning = "Each batch is shared by %d ranks, so a query sees the documents of about %d rows, and not of %d. " +
-			"For as many as in one process, give a batch of %d."
+		const warning = "Each batch is shared by %d ranks, so a query sees the documents of about %d rows, " +
+			"and not of %d. For as many as in one process, give a batch of %d."
 		r.warnf(warning, parts, plan.Batch/parts, plan.Batch, plan.Batch*ranks)
 	}
 	return nil

@@ -1,6 +1,11 @@
 package format
 
-import "github.com/skiff/skiff/internal/graph"
+import (
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/graph"
+)
 
 // Job is what a checkpoint is to be tuned for. It decides the head, and so the graph's one output.
 type Job int
@@ -58,4 +63,10 @@ type LowRank struct {
 	A, B        *graph.Value
 	Scale       float64
 	InputsFirst bool
+}
+
+// IsLastLayer reports whether a classifier's weight has a row for each label.
+func IsLastLayer(weight string) bool {
+	last := []string{"classifier", "classifier.out_proj", "classification_head.out_proj", "score"}
+	return slices.Contains(last, strings.TrimSuffix(strings.TrimSuffix(weight, ".weight"), ".bias"))
 }

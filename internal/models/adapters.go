@@ -69,8 +69,9 @@ func (a *savedAdapter) LowRank(layer layers.LinearLayer) *layers.LowRank {
 func (a *savedAdapter) checkAllUsed() {
 	unused := slices.DeleteFunc(a.tensors.Names(), func(name string) bool { return a.used[name] })
 	if len(unused) > 0 {
-		graph.Check(refusal{reason: listUnsupported("weights in the adapter, which this model has no place for", unused) +
-			". If they are a classifier's, put its " + checkpoint.Config + " beside the adapter"})
+		const advice = ". If they are a classifier's, put its " + checkpoint.Config + " beside the adapter"
+		found := listUnsupported("weights in the adapter, which this model has no place for", unused)
+		graph.Check(refusal{reason: found + advice})
 	}
 }
 

@@ -70,7 +70,9 @@ func (a assembly) forTuning(t format.Tuning) *format.Model {
 	}
 	var fresh *newAdapter
 	if t.LoRA != nil {
-		fresh = &newAdapter{LoRA: *t.LoRA, weights: weights, made: map[string]*layers.LowRank{}, matched: map[string]bool{}}
+		fresh = &newAdapter{
+			LoRA: *t.LoRA, weights: weights, made: map[string]*layers.LowRank{}, matched: map[string]bool{},
+		}
 		a.Adapter = fresh
 	}
 	noted := &notedAdapter{Adapter: a.Adapter, weights: weights}

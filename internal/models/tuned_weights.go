@@ -41,12 +41,6 @@ func isClassifierHead(name string) bool {
 	return slices.Contains(heads, firstPart(name))
 }
 
-// isLastLayer reports whether a classifier's weight has a row for each label.
-func isLastLayer(name string) bool {
-	module := strings.TrimSuffix(strings.TrimSuffix(name, ".weight"), ".bias")
-	return slices.Contains([]string{"classifier", "classifier.out_proj", "classification_head.out_proj", "score"}, module)
-}
-
 // otherHeads begin the names of the other weights that lie outside the base model.
 var otherHeads = []string{"lm_head", "proj_out", "qa_outputs", "final_logits_bias"}
 
@@ -67,7 +61,7 @@ func (w *tunedWeights) Get(name string, dims []int) value {
 	weight := format.SavedWeight{Name: w.fullName(name)}
 	weight.IsTrained = isHead || w.tuning.Job != format.AsItIs && w.tuning.LoRA == nil
 	switch {
-	case isHead && (!w.Has(name) || isLastLayer(name) && !w.keepsLastLayer):
+	case isHead && (!w.Has(name) || format.IsLastLayer(name) && !w.keepsLastLayer):
 		weight.Value = w.draw(weight.Name, w.firstContents(name, dims), dims...)
 	case weight.IsTrained:
 		weight.Value = widened(weight.Name, w.Weights.Get(name, dims), dims)

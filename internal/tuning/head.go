@@ -3,7 +3,6 @@ package tuning
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
@@ -115,12 +114,4 @@ func normalized(x *expr.Var) *expr.Var {
 	const floor = 1e-12 // PyTorch's, for a length
 	squares := expr.KeepDims(expr.Sum, expr.Square(x), 1)
 	return expr.Div(x, expr.Sqrt(expr.Maximum(squares, floor*floor)))
-}
-
-// isNewHead reports whether a parameter is of a classifier's last layer, which starts from random numbers.
-func isNewHead(param *expr.Var) bool {
-	last := []string{"classifier", "classifier.out_proj", "classification_head.out_proj", "score"}
-	return slices.ContainsFunc(last, func(module string) bool {
-		return param.Name() == module+".weight" || param.Name() == module+".bias"
-	})
 }

@@ -59,7 +59,7 @@ func (l *Learner) Start(p Plan, rows []Row) (_ *Run, err error) {
 		Accumulate: p.Batch,
 	}
 	if l.job == format.Classifying {
-		head := slices.DeleteFunc(l.module.Params(), func(param *expr.Var) bool { return !isNewHead(param) })
+		head := slices.DeleteFunc(l.module.Params(), func(v *expr.Var) bool { return !format.IsLastLayer(v.Name()) })
 		speed := generic.Pick(l.HasAdapter(), headSpeed/10.0, headSpeed) // LoRA's rate is high already
 		options.Groups = []optim.Group{{Params: head, Rate: schedule(speed * p.Rate)}}
 	}

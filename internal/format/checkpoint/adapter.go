@@ -97,7 +97,8 @@ func OpenAdapter(folder *format.Folder) (AdapterConfig, *Tensors, error) {
 	}
 	if !exists(folder, AdapterWeights) {
 		return config, nil, fmt.Errorf("found no %s beside %s. Weights in adapter_model.bin are a pickle, which "+
-			"only Python reads: load the adapter with PEFT, and save_pretrained writes safetensors", AdapterWeights, Adapter)
+			"only Python reads: load the adapter with PEFT, and save_pretrained writes safetensors",
+			AdapterWeights, Adapter)
 	}
 	return config, openFiles(folder, []string{AdapterWeights}, AdapterPrefix), nil
 }

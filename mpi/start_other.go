@@ -11,7 +11,8 @@ import (
 
 func start() error {
 	if launch, several := ranks.Launched(); several {
-		return fmt.Errorf("an MPI launcher started this process (%v), but that needs Linux, not %s", launch, runtime.GOOS)
+		return fmt.Errorf("an MPI launcher started this process (%v), but that needs Linux, not %s",
+			launch, runtime.GOOS)
 	}
 	return nil
 }

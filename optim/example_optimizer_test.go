@@ -14,7 +14,7 @@ import (
 type Adagrad struct{}
 
 func (Adagrad) Name() string                          { return "Adagrad" }
-func (Adagrad) Check() error                          { return nil }
+func (Adagrad) Validate() error                       { return nil }
 func (Adagrad) Slots() []string                       { return []string{"sum"} }
 func (Adagrad) Factors(_ int, rate float64) []float64 { return []float64{rate} }
 

@@ -15,8 +15,8 @@ import (
 type Optimizer interface {
 	// Name is kept in checkpoints, which an optimizer with another name refuses.
 	Name() string
-	// Check returns an error for settings that make no sense.
-	Check() error
+	// Validate returns an error for settings that make no sense.
+	Validate() error
 	// Slots names the state that it keeps for each parameter. A slot has the type and
 	// the shape of its parameter, and starts at zero.
 	Slots() []string
@@ -40,7 +40,7 @@ type SGD struct {
 
 func (SGD) Name() string { return "SGD" }
 
-func (o SGD) Check() error {
+func (o SGD) Validate() error {
 	if o.Nesterov && o.Momentum == 0 {
 		return errors.New("it has Nesterov, but no Momentum")
 	}
@@ -85,7 +85,7 @@ func (Adam) Slots() []string { return []string{"exp_avg", "exp_avg_sq"} }
 
 func (o Adam) betas() [2]float64 { return cmp.Or(o.Betas, [2]float64{0.9, 0.999}) }
 
-func (o Adam) Check() error {
+func (o Adam) Validate() error {
 	return cmp.Or(
 		below("Betas[0]", o.Betas[0], 1),
 		below("Betas[1]", o.Betas[1], 1),
@@ -117,7 +117,7 @@ func (o Adam) Update(param, gradient *expr.Var, slots, factors []*expr.Var) (*ex
 type AdamW Adam
 
 func (AdamW) Name() string      { return "AdamW" }
-func (o AdamW) Check() error    { return Adam(o).Check() }
+func (o AdamW) Validate() error { return Adam(o).Validate() }
 func (o AdamW) Slots() []string { return Adam(o).Slots() }
 
 func (o AdamW) Factors(step int, rate float64) []float64 {

@@ -78,7 +78,7 @@ func (t *Trainer) newRule(group Group) (*rule, error) {
 	case r.rate == nil:
 		return nil, errNoSchedule
 	}
-	if err := r.optimizer.Check(); err != nil {
+	if err := r.optimizer.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", r.optimizer.Name(), err)
 	}
 	slots := r.optimizer.Slots()

@@ -58,7 +58,7 @@ func (x *exchange) hear(translates bool) error {
 	if err := x.holdSpeech(decoderCost); err != nil {
 		return err
 	}
-	sound, err := task.DecodeSound(cancellable{x.ctx, request.file})
+	sound, err := task.DecodeAudio(cancellable{x.ctx, request.file})
 	if err != nil {
 		return fmt.Errorf("file: %w", err)
 	}
@@ -73,7 +73,7 @@ func (x *exchange) hear(translates bool) error {
 }
 
 // fillTranscript sends each segment too, if the request is for a stream.
-func (x *exchange) fillTranscript(m *served, sound *task.Sound, t *transcript) error {
+func (x *exchange) fillTranscript(m *served, sound *task.Audio, t *transcript) error {
 	noteProgress := func() { // a stream's timeout is only for a model which has stopped
 		if t.stream {
 			x.timer.Reset(x.config.Timeout)
@@ -107,7 +107,7 @@ func (x *exchange) fillTranscript(m *served, sound *task.Sound, t *transcript) e
 	return nil
 }
 
-func (x *exchange) streamTranscript(m *served, sound *task.Sound, t *transcript) error {
+func (x *exchange) streamTranscript(m *served, sound *task.Audio, t *transcript) error {
 	x.writeBy(time.Time{}) // its first segment may take longer than the timeout
 	err := x.fillTranscript(m, sound, t)
 	x.writeBy(time.Now().Add(replyTime))

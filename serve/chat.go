@@ -59,13 +59,13 @@ func (c *chatChoice) pieces(token task.Token) (pieces []object) {
 		c.hasBegun = true
 		add(object{"role": "assistant", "content": ""}, nil)
 	}
-	c.hasCalled = c.hasCalled || token.Call != nil
+	c.hasCalled = c.hasCalled || token.ToolCall != nil
 	delta := c.delta(token)
 	isLast := token.Finish != ""
 	switch {
 	case token.Logprobs != nil:
 		add(delta, chatLogprobs([]*task.Logprobs{token.Logprobs}))
-	case token.Text != "" || token.Reasoning != "" || token.Call != nil || isLast && !c.hasCalled:
+	case token.Text != "" || token.Reasoning != "" || token.ToolCall != nil || isLast && !c.hasCalled:
 		add(delta, nil)
 	}
 	if isLast && c.hasCalled {
@@ -82,7 +82,7 @@ func (c *chatChoice) delta(token task.Token) object {
 	if token.Text != "" || token.Reasoning == "" && !c.hasCalled {
 		delta["content"] = token.Text
 	}
-	if piece := token.Call; piece != nil {
+	if piece := token.ToolCall; piece != nil {
 		call := object{"function": object{"arguments": piece.Arguments}}
 		if piece.Name != "" {
 			call = chatCall(piece.ID, piece.Name, piece.Arguments)
@@ -96,7 +96,7 @@ func (c *chatChoice) delta(token task.Token) object {
 func (c *chatChoice) gather(token task.Token) {
 	c.content.WriteString(token.Text)
 	c.reasoning.WriteString(token.Reasoning)
-	if piece := token.Call; piece != nil {
+	if piece := token.ToolCall; piece != nil {
 		if piece.Index == len(c.calls) {
 			c.calls = append(c.calls, &gatheredCall{id: piece.ID, name: piece.Name})
 		}

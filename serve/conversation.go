@@ -72,7 +72,7 @@ func (x *exchange) chatMessages(into *[]task.Message) member {
 		err := fields{
 			"role": &role, "name": &m.Name, "content": x.texts(&parts),
 			"reasoning_content": &m.Reasoning, "reasoning": &m.Reasoning, // llama.cpp's name, and vLLM's
-			"tool_calls": chatCalls(&m.Calls), "tool_call_id": &m.CallID,
+			"tool_calls": chatCalls(&m.ToolCalls), "tool_call_id": &m.ToolCallID,
 			"refusal": only(`""`), "annotations": ignored,
 			"parsed": ignored, // OpenAI's Python client adds it to the messages that it parses
 		}.read(path, value)
@@ -83,9 +83,9 @@ func (x *exchange) chatMessages(into *[]task.Message) member {
 			return err
 		case m.Role == "":
 			return badRequest("%s.role: want system, developer, user, assistant or tool, got %.40q", path, role)
-		case m.Role != "assistant" && (m.Calls != nil || m.Reasoning != ""):
+		case m.Role != "assistant" && (m.ToolCalls != nil || m.Reasoning != ""):
 			return badRequest("%s: only an assistant's message can have tool_calls or reasoning_content", path)
-		case m.Role != "tool" && m.CallID != "":
+		case m.Role != "tool" && m.ToolCallID != "":
 			return badRequest("%s: only a tool's message can have a tool_call_id", path)
 		}
 		*into = append(*into, m)

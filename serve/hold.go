@@ -45,14 +45,14 @@ const (
 // keep charges the request for a token that stays until the reply is written.
 func (x *exchange) keep(token task.Token) error {
 	cost := keptByteCost * (len(token.Text) + len(token.Reasoning))
-	if call := token.Call; call != nil {
+	if call := token.ToolCall; call != nil {
 		cost += keptByteCost * len(call.Arguments)
 		if call.Name != "" {
 			cost += keptCallCost
 		}
 	}
 	if token.Logprobs != nil {
-		cost += keptLogprobCost * (1 + len(token.Logprobs.Likeliest))
+		cost += keptLogprobCost * (1 + len(token.Logprobs.Top))
 	}
 	return x.hold(cost)
 }

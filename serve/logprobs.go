@@ -14,10 +14,10 @@ const leastLogprob = -9999
 
 // logprob is a token as chat and responses list it. What is nil is left out.
 type logprob struct {
-	Token     string    `json:"token"`
-	Value     float64   `json:"logprob"`
-	Bytes     []int     `json:"bytes,omitzero"`
-	Likeliest []logprob `json:"top_logprobs,omitzero"`
+	Token string    `json:"token"`
+	Value float64   `json:"logprob"`
+	Bytes []int     `json:"bytes,omitzero"`
+	Top   []logprob `json:"top_logprobs,omitzero"`
 }
 
 func withoutBytes(l task.Logprob) logprob {
@@ -43,9 +43,9 @@ func describeLogprobs(tokens []*task.Logprobs, describe func(task.Logprob) logpr
 	described := make([]logprob, len(tokens))
 	for i, token := range tokens {
 		described[i] = describe(token.Logprob)
-		described[i].Likeliest = make([]logprob, len(token.Likeliest))
-		for j, other := range token.Likeliest {
-			described[i].Likeliest[j] = describe(other)
+		described[i].Top = make([]logprob, len(token.Top))
+		for j, other := range token.Top {
+			described[i].Top[j] = describe(other)
 		}
 	}
 	return described
@@ -78,7 +78,7 @@ func logprobColumns(tokens []*task.Logprobs, offset int) object {
 		offset += charactersBegun(token.Bytes)
 
 		likeliest[i] = map[string]float64{}
-		for _, l := range slices.Backward(token.Likeliest) { // of two with one name, the likelier stays
+		for _, l := range slices.Backward(token.Top) { // of two with one name, the likelier stays
 			other := withoutBytes(l)
 			likeliest[i][other.Token] = other.Value
 		}

@@ -48,7 +48,7 @@ func (x *exchange) predict() error {
 		return err
 	}
 	cut := tokenizer.EncodeOptions{
-		MaxLength:    m.Classifier.MaxTokens(),
+		MaxLength:    m.Classifier.MaxLength(),
 		NoTruncation: !truncate,
 		TruncateLeft: strings.EqualFold(direction, "left"),
 	}

@@ -59,7 +59,7 @@ func (in *responseInput) readItem(path string, value json.RawMessage) error {
 	case kind == "function_call":
 		in.calls = append(in.calls, call)
 	case kind == "function_call_output":
-		in.add(task.Message{Role: "tool", Name: call.Name, CallID: call.ID, Content: text})
+		in.add(task.Message{Role: "tool", Name: call.Name, ToolCallID: call.ID, Content: text})
 	case role == "assistant":
 		in.texts = append(in.texts, text)
 	case roles[role] == "" || role == "tool":
@@ -102,7 +102,7 @@ func (in *responseInput) endTurn() {
 		Role:      "assistant",
 		Content:   strings.Join(in.texts, "\n"),
 		Reasoning: strings.Join(in.thoughts, "\n"),
-		Calls:     in.calls,
+		ToolCalls: in.calls,
 	})
 	in.texts, in.thoughts, in.calls = nil, nil, nil
 }

@@ -107,10 +107,10 @@ func (w *responseWriter) add(_ int, token task.Token) error {
 	if token.Text != "" {
 		w.write(messageItem, token.Text)
 	}
-	if piece := token.Call; piece != nil && piece.Name != "" {
+	if piece := token.ToolCall; piece != nil && piece.Name != "" {
 		w.begin(&outputItem{kind: callItem, callID: piece.ID, function: piece.Name})
 	}
-	if piece := token.Call; piece != nil && piece.Arguments != "" {
+	if piece := token.ToolCall; piece != nil && piece.Arguments != "" {
 		w.write(callItem, piece.Arguments)
 	}
 	w.isCut = token.Finish == task.FinishLength

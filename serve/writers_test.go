@@ -22,10 +22,10 @@ var script = []task.Token{
 	{Reasoning: "Hm"},
 	{Reasoning: ".", Text: "One"},
 	{Text: " moment."},
-	{Call: &task.CallPiece{ID: "1", Name: "f"}},
-	{Call: &task.CallPiece{Arguments: `{}`}},
-	{Call: &task.CallPiece{Index: 1, ID: "2", Name: "g", Arguments: `{`}},
-	{Call: &task.CallPiece{Index: 1, Arguments: `}`}, Finish: task.FinishToolCalls},
+	{ToolCall: &task.ToolCallDelta{ID: "1", Name: "f"}},
+	{ToolCall: &task.ToolCallDelta{Arguments: `{}`}},
+	{ToolCall: &task.ToolCallDelta{Index: 1, ID: "2", Name: "g", Arguments: `{`}},
+	{ToolCall: &task.ToolCallDelta{Index: 1, Arguments: `}`}, Finish: task.FinishToolCalls},
 }
 
 func scripted(script []task.Token, end func() error) sequence {
@@ -184,9 +184,9 @@ func TestInputItemsBecomeMessages(t *testing.T) {
 	want := []task.Message{
 		{Role: "system", Content: "Be brief.\n\nBe kind."},
 		{Role: "user", Content: "a\nb"},
-		{Role: "assistant", Content: "Wait.", Reasoning: "Hm.", Calls: calls},
-		{Role: "tool", Content: "c", CallID: "1"},
-		{Role: "tool", Content: "d", CallID: "2"},
+		{Role: "assistant", Content: "Wait.", Reasoning: "Hm.", ToolCalls: calls},
+		{Role: "tool", Content: "c", ToolCallID: "1"},
+		{Role: "tool", Content: "d", ToolCallID: "2"},
 		{Role: "assistant", Content: "Done."},
 	}
 	if got := input.messages(new("Be brief.")); err != nil || !reflect.DeepEqual(got, want) {

@@ -138,8 +138,8 @@ type callParser struct {
 }
 
 // add returns the piece that some text makes, or nil. No token is so long as to be part of two calls' pieces.
-func (p *callParser) add(text string) *CallPiece {
-	var piece CallPiece
+func (p *callParser) add(text string) *ToolCallDelta {
+	var piece ToolCallDelta
 	var arguments []byte
 	for _, b := range []byte(text) {
 		if p.depth == 0 {

@@ -25,8 +25,8 @@ func TestGrammarsAllowTheCallsThatTemplatesWrite(t *testing.T) {
 	}
 	messages := []Message{
 		{Role: "user", Content: "Is it warm?"},
-		{Role: "assistant", Calls: []ToolCall{{ID: "call_1", Name: "weather", Arguments: `{"city":"Köln"}`}}},
-		{Role: "tool", CallID: "call_1", Content: "21 degrees"},
+		{Role: "assistant", ToolCalls: []ToolCall{{ID: "call_1", Name: "weather", Arguments: `{"city":"Köln"}`}}},
+		{Role: "tool", ToolCallID: "call_1", Content: "21 degrees"},
 	}
 	tools := sure(callables(t.Context(), testTools, ToolChoice{}))
 	for name, source := range sources {

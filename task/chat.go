@@ -25,11 +25,11 @@ type Message struct {
 	Content string `json:"content"`
 	// Name, which few templates use, tells apart speakers with one role.
 	Name string `json:"name,omitempty"`
-	// Reasoning and Calls are what an assistant thought, and the tools that it called.
+	// Reasoning and ToolCalls are what an assistant thought, and the tools that it called.
 	Reasoning string     `json:"reasoning_content,omitempty"`
-	Calls     []ToolCall `json:"calls,omitempty"`
-	// CallID says which call a message with the role "tool" is the result of.
-	CallID string `json:"tool_call_id,omitempty"`
+	ToolCalls []ToolCall `json:"calls,omitempty"`
+	// ToolCallID says which call a message with the role "tool" is the result of.
+	ToolCallID string `json:"tool_call_id,omitempty"`
 }
 
 // Reply writes the assistant's next message, through the model's chat template.
@@ -51,7 +51,7 @@ type Chat struct {
 	// Variables are given to the chat template, as transformers' chat_template_kwargs
 	// are: "enable_thinking", for one. Each is read as its JSON.
 	Variables map[string]any
-	// Tools are those that the model may call. If it does, its reply in Messages has the Calls:
+	// Tools are those that the model may call. If it does, its reply in Messages has the ToolCalls:
 	// add a message with the result of each, and go on with [Chat.Reply].
 	Tools      []Tool
 	ToolChoice ToolChoice
@@ -86,7 +86,7 @@ func (c *Chat) turn(ctx context.Context, sampling Sampling, added ...Message) it
 		messages := slices.Concat(c.Messages, added)
 		var tokens []Token
 		err := c.answer(ctx, messages, sampling, func(t Token) bool {
-			tokens = append(tokens, Token{Text: t.Text, Reasoning: t.Reasoning, Call: t.Call})
+			tokens = append(tokens, Token{Text: t.Text, Reasoning: t.Reasoning, ToolCall: t.ToolCall})
 			return yield(t)
 		})
 		if tokens != nil {
@@ -103,12 +103,12 @@ func messageOf(tokens []Token) Message {
 	for _, t := range tokens {
 		content.WriteString(t.Text)
 		reasoning.WriteString(t.Reasoning)
-		if t.Call != nil {
-			calls = t.Call.addTo(calls)
+		if t.ToolCall != nil {
+			calls = t.ToolCall.addTo(calls)
 		}
 	}
 	calls = slices.DeleteFunc(calls, func(c ToolCall) bool { return !json.Valid([]byte(c.Arguments)) })
-	return Message{Role: "assistant", Content: content.String(), Reasoning: reasoning.String(), Calls: calls}
+	return Message{Role: "assistant", Content: content.String(), Reasoning: reasoning.String(), ToolCalls: calls}
 }
 
 func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling, yield func(Token) bool) error {

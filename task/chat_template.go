@@ -115,7 +115,7 @@ func (t *chatTemplate) firstPart(prompt jinja.Text) part {
 func (t *chatTemplate) render(
 	ctx context.Context, messages []Message, tools []Tool, given map[string]any,
 ) (jinja.Text, error) {
-	usesTools := func(m Message) bool { return len(m.Calls) > 0 }
+	usesTools := func(m Message) bool { return len(m.ToolCalls) > 0 }
 	if t.calls != nil || len(tools) == 0 && !slices.ContainsFunc(messages, usesTools) {
 		return t.run(ctx, messages, tools, given)
 	}
@@ -196,11 +196,11 @@ func (t *chatTemplate) message(m Message) (jinja.Object, error) {
 		}
 	}
 	form := cmp.Or(t.calls, hermesForm)
-	calls, err := form.callValues(m.Calls)
+	calls, err := form.callValues(m.ToolCalls)
 	add(m.Name != "", "name", m.Name)
 	add(m.Reasoning != "", "reasoning_content", m.Reasoning)
 	add(len(calls) > 0, "tool_calls", calls)
-	add(m.CallID != "", "tool_call_id", form.id(m.CallID))
+	add(m.ToolCallID != "", "tool_call_id", form.id(m.ToolCallID))
 	return message, err
 }
 

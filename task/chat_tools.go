@@ -73,15 +73,15 @@ const plainCall = "\n<tool_call>\n" + `{"name": %q, "arguments": %s}` + "\n</too
 // spellTools writes tools, calls and results as plain text, for a template that knows none of them.
 func spellTools(messages []Message, tools []Tool, hasSystemRole bool) (spelled []Message, err error) {
 	for i, m := range messages {
-		for _, call := range m.Calls {
+		for _, call := range m.ToolCalls {
 			arguments, err := call.arguments()
 			if err != nil {
 				return nil, err
 			}
 			m.Content += fmt.Sprintf(plainCall, call.Name, arguments)
 		}
-		if m.Calls != nil {
-			m.Content, m.Calls = strings.TrimSpace(m.Content), nil
+		if m.ToolCalls != nil {
+			m.Content, m.ToolCalls = strings.TrimSpace(m.Content), nil
 		}
 		if m.Role != "tool" {
 			spelled = append(spelled, m)

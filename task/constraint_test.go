@@ -155,10 +155,10 @@ func TestLogprobsAreTheModelsOwn(t *testing.T) {
 	want := []Logprob{
 		{'z', []byte("z"), -total}, {'a', []byte("a"), 2*unit - total}, {256, []byte("<end>"), unit - total},
 	}
-	if got.err != nil || len(got.last.Logprobs.Likeliest) != 2 {
+	if got.err != nil || len(got.last.Logprobs.Top) != 2 {
 		t.Fatalf("got %+v", got)
 	}
-	for i, p := range append([]Logprob{got.last.Logprobs.Logprob}, got.last.Logprobs.Likeliest...) {
+	for i, p := range append([]Logprob{got.last.Logprobs.Logprob}, got.last.Logprobs.Top...) {
 		if p.ID != want[i].ID || string(p.Bytes) != string(want[i].Bytes) || math.Abs(p.Value-want[i].Value) > 1e-4 {
 			t.Errorf("got %+v, want %+v", p, want[i])
 		}

@@ -109,9 +109,9 @@ func (e *Embedder) With(options EmbedOptions) (_ *Embedder, err error) {
 // Prompts returns the model's prompts by name.
 func (e *Embedder) Prompts() map[string]string { return e.prompting.all() }
 
-// MaxTokens returns the most that the model reads of a text, counting the prompt and the special tokens.
+// MaxLength returns the most that the model reads of a text, counting the prompt and the special tokens.
 // [Embedder.CountTokens] of an empty text says how many of them those take.
-func (e *Embedder) MaxTokens() int { return e.recipe.limitFor(e.prompting) }
+func (e *Embedder) MaxLength() int { return e.recipe.limitFor(e.prompting) }
 
 // CountTokens returns how many tokens the model would read of a text, without running it.
 func (e *Embedder) CountTokens(text string) (int, error) {
@@ -179,7 +179,7 @@ func (e *Embedder) Model() *skiff.Model { return e.encoder.model }
 
 func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
 	if e.model2vec != nil {
-		return e.model2vec.encode(e.tokenizer, e.prompting, text, e.MaxTokens())
+		return e.model2vec.encode(e.tokenizer, e.prompting, text, e.MaxLength())
 	}
 	return e.recipe.encodeWith(e.prompting, e.tokenizer, text)
 }

@@ -22,8 +22,8 @@ type Token struct {
 	Text string
 	// Reasoning is what it adds to the thoughts that some models write before they reply.
 	Reasoning string
-	// Call is what it adds to a call of a tool, if anything.
-	Call *CallPiece
+	// ToolCall is what it adds to a call of a tool, if anything.
+	ToolCall *ToolCallDelta
 	// Logprobs are set if [Sampling] asks for them.
 	Logprobs *Logprobs
 	// Finish is set on the last token alone.

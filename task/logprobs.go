@@ -19,7 +19,7 @@ type Logprob struct {
 // Logprobs are those of a token that was chosen, and of the likeliest in its place, the best first.
 type Logprobs struct {
 	Logprob
-	Likeliest []Logprob
+	Top []Logprob
 }
 
 // maxTopLogprobs is OpenAI's limit.
@@ -46,7 +46,7 @@ func (r *generation) logprobs(logits []float32, chosen int64) *Logprobs {
 	}
 	ranking := sampler{Sampling: Sampling{TopK: r.sampler.TopLogprobs}}
 	for _, c := range sortCandidates(ranking.likeliest(logits)) {
-		result.Likeliest = append(result.Likeliest, describe(c.id))
+		result.Top = append(result.Top, describe(c.id))
 	}
 	return result
 }

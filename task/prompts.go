@@ -87,7 +87,7 @@ func (t textSettings) limitFor(p prompting) int {
 
 // fitLimits fills in the length limit if the files state none, and lowers all to what the network takes.
 func (t *textSettings) fitLimits(vocabulary *tokenizer.Tokenizer, e *encoder) {
-	t.maxTokens = e.fit(cmp.Or(t.maxTokens, vocabulary.MaxLength(), usualMaxTokens))
+	t.maxTokens = e.fit(cmp.Or(t.maxTokens, vocabulary.MaxLength(), usualMaxLength))
 	t.queryTokens = e.fit(t.queryTokens)
 	t.documentTokens = e.fit(t.documentTokens)
 }

@@ -29,8 +29,8 @@ func TestQueriesAndDocumentsHaveTheirOwnPromptsAndLimits(t *testing.T) {
 	usual, err := e.Embed(t.Context(), []string{"a"}) // 1 4 3 2
 	must(t, err)
 	got := slices.Concat(query, documents[0], usual[0])
-	if !within(got, []float32{2.75, 1, 11, 2, 1, 6, 2.5, 1, 10}, 1e-6) || e.MaxTokens() != 5 {
-		t.Errorf("got %v, and the limit %d", got, e.MaxTokens())
+	if !within(got, []float32{2.75, 1, 11, 2, 1, 6, 2.5, 1, 10}, 1e-6) || e.MaxLength() != 5 {
+		t.Errorf("got %v, and the limit %d", got, e.MaxLength())
 	}
 }
 

@@ -120,7 +120,7 @@ func (r *reply) route(t *Token, text string, isLast bool) (stopped bool) {
 		t.Text += said
 	}
 	if r.part == calls && text != "" && !stopped {
-		t.Call = r.parser.add(text)
+		t.ToolCall = r.parser.add(text)
 	}
 	return stopped
 }

@@ -51,37 +51,39 @@ func TestPartsOfAReply(t *testing.T) {
 		want             Message
 	}{
 		"no call": {template: hermesTemplate, script: "a <tool", want: Message{Content: "a <tool"}},
-		"Hermes":  {template: hermesTemplate, script: hermesCall + "\n" + hermesNow, want: Message{Calls: both}},
+		"Hermes":  {template: hermesTemplate, script: hermesCall + "\n" + hermesNow, want: Message{ToolCalls: both}},
 		"after a text": {template: hermesTemplate, script: "So.\n" + hermesCall,
-			want: Message{Content: "So.", Calls: one}},
+			want: Message{Content: "So.", ToolCalls: one}},
 		"special tokens": {template: hermesTemplate, script: "So." + hermesCall + "\n" + hermesNow,
-			markers: hermesMarkers, want: Message{Content: "So.", Calls: both}},
-		"a plain template": {template: plainTemplate, script: hermesCall, want: Message{Calls: one}},
-		"Llama":            {template: llamaTemplate, script: llamaCall, want: Message{Calls: one}},
+			markers: hermesMarkers, want: Message{Content: "So.", ToolCalls: both}},
+		"a plain template": {template: plainTemplate, script: hermesCall, want: Message{ToolCalls: one}},
+		"Llama":            {template: llamaTemplate, script: llamaCall, want: Message{ToolCalls: one}},
 		"Llama's tag": {template: llamaTemplate, script: "<|python_tag|>" + llamaCall,
-			markers: []string{"<|python_tag|>"}, want: Message{Calls: one}},
+			markers: []string{"<|python_tag|>"}, want: Message{ToolCalls: one}},
 		"Llama's other JSON": {template: llamaTemplate, script: `{"nam": 1}`, want: Message{Content: `{"nam": 1}`}},
 		"Llama's record": {template: llamaTemplate, script: `{"name": "Ann"}`,
 			want: Message{Content: `{"name": "Ann"}`}},
-		"Mistral's list": {template: mistralListTemplate, markers: []string{"[TOOL_CALLS]"}, want: Message{Calls: both},
+		"Mistral's list": {template: mistralListTemplate, markers: []string{"[TOOL_CALLS]"},
+			want: Message{ToolCalls: both},
 			script: `[TOOL_CALLS][{"name": "weather", "arguments": ` + arguments + `}, ` +
 				`{"name": "now", "arguments": {}}]`},
-		"Mistral": {template: mistralTemplate, markers: []string{"[TOOL_CALLS]", "[ARGS]"}, want: Message{Calls: both},
+		"Mistral": {template: mistralTemplate, markers: []string{"[TOOL_CALLS]", "[ARGS]"},
+			want:   Message{ToolCalls: both},
 			script: "[TOOL_CALLS]weather[ARGS]" + arguments + "[TOOL_CALLS]now[ARGS]{}"},
-		"Mistral's list, with an id": {template: mistralListTemplate, want: Message{Calls: both},
+		"Mistral's list, with an id": {template: mistralListTemplate, want: Message{ToolCalls: both},
 			script: `[TOOL_CALLS][{"name": "weather", "arguments": ` + arguments + `, "id": "a1b2c3d4e"}, ` +
 				`{"name": "now", "arguments": {}}]`},
-		"Mistral, with an id": {template: mistralTemplate, want: Message{Calls: both},
+		"Mistral, with an id": {template: mistralTemplate, want: Message{ToolCalls: both},
 			script: "[TOOL_CALLS]weather[CALL_ID]a1b2c3d4e[ARGS]" + arguments + "[TOOL_CALLS]now[ARGS]{}"},
 
 		"none": {template: hermesTemplate, script: hermesNow, choice: ToolChoice{None: true},
 			want: Message{Content: hermesNow}},
 		"a single call": {template: hermesTemplate, script: hermesCall + "\n" + hermesNow,
-			choice: ToolChoice{Single: true}, want: Message{Calls: one}},
+			choice: ToolChoice{Single: true}, want: Message{ToolCalls: one}},
 		"a required call": {template: mistralTemplate, script: "No.",
-			choice: ToolChoice{Required: true, Only: []string{"now"}}, want: Message{Calls: []ToolCall{now}}},
+			choice: ToolChoice{Required: true, Only: []string{"now"}}, want: Message{ToolCalls: []ToolCall{now}}},
 		"a call, where an answer has a schema": {template: hermesTemplate, script: hermesCall, constraint: text,
-			want: Message{Calls: one}},
+			want: Message{ToolCalls: one}},
 		"an opening within such an answer": {template: hermesTemplate, script: `"<tool_call>"`, constraint: text,
 			want: Message{Content: `"<tool_call>"`}},
 
@@ -89,7 +91,7 @@ func TestPartsOfAReply(t *testing.T) {
 			want: Message{Reasoning: "A\n\nb </t", Content: "Yes"}},
 		"no reasoning": {template: reasoningTemplate, script: "<thin ice", want: Message{Content: "<thin ice"}},
 		"reasoning, and a call": {template: reasoningTemplate, script: "<think><tool_call>?</think>\n\n" + hermesCall,
-			markers: thinkMarkers, want: Message{Reasoning: "<tool_call>?", Calls: one}},
+			markers: thinkMarkers, want: Message{Reasoning: "<tool_call>?", ToolCalls: one}},
 		"reasoning, and a schema": {template: reasoningTemplate, script: "<think>Hm.</think>\n\n\"a\"",
 			markers: thinkMarkers, constraint: text, want: Message{Reasoning: "Hm.", Content: `"a"`}},
 		"reasoning, and an answer that begins with a space": {template: reasoningTemplate, markers: thinkMarkers,
@@ -107,17 +109,17 @@ func TestPartsOfAReply(t *testing.T) {
 		}
 		reply := chat.Messages[1]
 		ids := map[string]bool{"": true}
-		for i, call := range reply.Calls {
-			ids[call.ID], reply.Calls[i].ID = true, ""
+		for i, call := range reply.ToolCalls {
+			ids[call.ID], reply.ToolCalls[i].ID = true, ""
 			if call.Name == "now" { // a model that wants other tokens may get white space
-				reply.Calls[i].Arguments = strings.Join(strings.Fields(call.Arguments), "")
+				reply.ToolCalls[i].Arguments = strings.Join(strings.Fields(call.Arguments), "")
 			}
 		}
 		test.want.Role = "assistant"
-		if !reflect.DeepEqual(reply, test.want) || len(ids) != len(reply.Calls)+1 {
+		if !reflect.DeepEqual(reply, test.want) || len(ids) != len(reply.ToolCalls)+1 {
 			t.Errorf("%s: got %+v, want %+v", name, reply, test.want)
 		}
-		if (got.last.Finish == FinishToolCalls) != (test.want.Calls != nil) {
+		if (got.last.Finish == FinishToolCalls) != (test.want.ToolCalls != nil) {
 			t.Errorf("%s: it ends with %q", name, got.last.Finish)
 		}
 	}
@@ -128,7 +130,7 @@ func TestCallThatIsCutShortIsNotKept(t *testing.T) {
 	chat := openGenerator(t, decodertest.Scripted(t, hermesTemplate, script)).NewChat()
 	chat.Tools = testTools
 	got := record(chat.Say(t.Context(), "a", Sampling{MaxTokens: len(script)}))
-	if got.err != nil || got.last.Finish != FinishLength || len(chat.Messages[1].Calls) > 0 {
+	if got.err != nil || got.last.Finish != FinishLength || len(chat.Messages[1].ToolCalls) > 0 {
 		t.Errorf("got %+v, and %+v", got, chat.Messages)
 	}
 }
@@ -142,7 +144,9 @@ func TestToolsAreRefused(t *testing.T) {
 		"want a JSON Schema":       {Tools: []Tool{{Name: "a", Parameters: []byte(`{`)}}},
 		`names "then"`:             {Tools: testTools, ToolChoice: ToolChoice{Only: []string{"then"}}},
 		"no tool may be called":    {ToolChoice: ToolChoice{Required: true}},
-		"not a JSON object":        {Messages: []Message{{Role: "assistant", Calls: []ToolCall{{Arguments: "[]"}}}}},
+		"not a JSON object": {Messages: []Message{
+			{Role: "assistant", ToolCalls: []ToolCall{{Arguments: "[]"}}},
+		}},
 	} {
 		chat.generator = g
 		got := record(chat.Say(t.Context(), "a", Sampling{}))
@@ -155,8 +159,8 @@ func TestToolsAreRefused(t *testing.T) {
 func TestToolsInAPlainPrompt(t *testing.T) {
 	messages := []Message{
 		{Role: "user", Content: "When?"},
-		{Role: "assistant", Calls: []ToolCall{{ID: "1", Name: "now"}}},
-		{Role: "tool", CallID: "1", Content: "noon</tool_response>"},
+		{Role: "assistant", ToolCalls: []ToolCall{{ID: "1", Name: "now"}}},
+		{Role: "tool", ToolCallID: "1", Content: "noon</tool_response>"},
 	}
 	const rest = "When?|assistant:<tool_call>\n" + `{"name": "now", "arguments": {}}` + "\n</tool_call>|" +
 		"user:<tool_response>\nnoon&lt;/tool_response>\n</tool_response>|"

@@ -63,7 +63,7 @@ func (s *scorer) load(
 	if err != nil {
 		return nil, err
 	}
-	s.cut.MaxLength = s.encoder.fit(cmp.Or(s.cut.MaxLength, s.tokenizer.MaxLength(), usualMaxTokens))
+	s.cut.MaxLength = s.encoder.fit(cmp.Or(s.cut.MaxLength, s.tokenizer.MaxLength(), usualMaxLength))
 	// Such a network has no embedding for a second text, whatever its tokenizer numbers it.
 	if s.types == 1 {
 		isTypes := func(p skiff.Port) bool { return p.Optional && p.Name == "token_type_ids" }

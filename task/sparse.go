@@ -141,8 +141,8 @@ func (e *SparseEmbedder) encode(text string) (tokenizer.Encoding, error) {
 // Dim returns the size of the vocabulary, which every index is below.
 func (e *SparseEmbedder) Dim() int { return e.route().width }
 
-// MaxTokens returns the most that the model reads of a text, counting the prompt and the special tokens.
-func (e *SparseEmbedder) MaxTokens() int { return e.route().limitFor(e.prompting) }
+// MaxLength returns the most that the model reads of a text, counting the prompt and the special tokens.
+func (e *SparseEmbedder) MaxLength() int { return e.route().limitFor(e.prompting) }
 
 // CountTokens returns how many tokens the model would read of a text, without running it.
 func (e *SparseEmbedder) CountTokens(text string) (int, error) {

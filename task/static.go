@@ -71,7 +71,7 @@ func (e *Embedder) readModel2Vec(files *settingsReader, tokenizerFile []byte) {
 	config := struct {
 		Normalize bool     `json:"normalize"`
 		Most      *float64 `json:"max_length"` // null is no limit
-	}{Most: new(float64(usualMaxTokens))}
+	}{Most: new(float64(usualMaxLength))}
 	files.read(checkpoint.Config, &config, true)
 	if config.Most != nil && *config.Most < 1 {
 		files.failf("%s: max_length is %v, want at least 1", checkpoint.Config, *config.Most)

@@ -55,8 +55,8 @@ func TestATransformerMayLieInASubfolder(t *testing.T) {
 		e, err := NewEmbedder(t.Context(), name, option)
 		must(t, err)
 		got, err := e.EmbedQuery(t.Context(), "good")
-		if err != nil || !slices.Equal(got, want) || e.MaxTokens() != 5 {
-			t.Errorf("%s: got %v, %v and the limit %d; want %v", name, got, err, e.MaxTokens(), want)
+		if err != nil || !slices.Equal(got, want) || e.MaxLength() != 5 {
+			t.Errorf("%s: got %v, %v and the limit %d; want %v", name, got, err, e.MaxLength(), want)
 		}
 		must(t, e.Close())
 	}

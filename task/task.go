@@ -1,5 +1,16 @@
-// Package task does whole jobs on raw text and images, with a model's own
+// Package task does whole jobs on raw text, images and audio, with a model's own
 // tokenizer and settings.
+//
+// Each job is a type. Its constructor takes a model's name, or "" for a default model.
+//
+//   - Texts to vectors: [Embedder] and [SparseEmbedder]. [Reranker] orders texts for a query.
+//   - Texts to labels: [TextClassifier], [ZeroShotClassifier] and [PairClassifier].
+//   - Parts of a text: [EntityFinder] and [Answerer].
+//   - New text: [Generator], with [Chat] for conversations and [Extract] for Go values.
+//   - Speech: [Transcriber].
+//   - Images: [ImageClassifier], [ZeroShotImageClassifier], [ImageEmbedder], [Detector] and [OCR].
+//
+// [Tune] fine-tunes a model on your own examples.
 //
 // A model's name is a folder, a model's file with its other files beside it, or
 // hf:ORG/NAME[@REVISION][/FILE or :QUANT] for one that package hub fetches. A GGUF

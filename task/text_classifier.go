@@ -57,13 +57,13 @@ func (c *TextClassifier) Classify(ctx context.Context, texts []string) ([][]Labe
 }
 
 // Logits returns, for each input from the classifier's tokenizer, the labels in the
-// model's order, with its logits for their scores. An input must be within [TextClassifier.MaxTokens].
+// model's order, with its logits for their scores. An input must be within [TextClassifier.MaxLength].
 func (c *TextClassifier) Logits(ctx context.Context, inputs []tokenizer.Encoding) ([][]Label, error) {
 	labels := make([][]Label, len(inputs))
 	encode := func(i int) (tokenizer.Encoding, error) {
 		input := inputs[i]
-		if len(input.IDs) > c.MaxTokens() {
-			return input, fmt.Errorf("%w: the limit is %d", tokenizer.ErrTooLong, c.MaxTokens())
+		if len(input.IDs) > c.MaxLength() {
+			return input, fmt.Errorf("%w: the limit is %d", tokenizer.ErrTooLong, c.MaxLength())
 		}
 		if len(input.TypeIDs) != len(input.IDs) {
 			return input, fmt.Errorf("it has %d ids, but %d type ids", len(input.IDs), len(input.TypeIDs))
@@ -85,8 +85,8 @@ func (c *TextClassifier) Logits(ctx context.Context, inputs []tokenizer.Encoding
 // Tokenizer returns the model's tokenizer.
 func (c *TextClassifier) Tokenizer() *tokenizer.Tokenizer { return c.scorer.tokenizer }
 
-// MaxTokens returns the model's length limit, special tokens included.
-func (c *TextClassifier) MaxTokens() int { return c.scorer.cut.MaxLength }
+// MaxLength returns the model's length limit, special tokens included.
+func (c *TextClassifier) MaxLength() int { return c.scorer.cut.MaxLength }
 
 // Model returns the network from tokens to logits, which closes with the classifier.
 func (c *TextClassifier) Model() *skiff.Model { return c.scorer.encoder.model }

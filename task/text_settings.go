@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// usualMaxTokens is the limit of a model whose files state none.
-	usualMaxTokens = 512
+	// usualMaxLength is the limit of a model whose files state none.
+	usualMaxLength = 512
 	// A limit past noLimit is transformers' way to state none.
 	noLimit = 1 << 30
 )

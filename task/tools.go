@@ -35,8 +35,8 @@ type ToolCall struct {
 	Arguments string `json:"arguments"`
 }
 
-// CallPiece is what one token adds to a [ToolCall].
-type CallPiece struct {
+// ToolCallDelta is what one token adds to a [ToolCall].
+type ToolCallDelta struct {
 	// Index counts the calls of a reply from 0.
 	Index int
 	// ID and Name are only in a call's first piece.
@@ -155,7 +155,7 @@ const callIDLength = 9
 func newCallID() string { return rand.Text()[:callIDLength] }
 
 // addTo puts a piece in its place among the calls so far.
-func (p *CallPiece) addTo(calls []ToolCall) []ToolCall {
+func (p *ToolCallDelta) addTo(calls []ToolCall) []ToolCall {
 	if p.Index == len(calls) {
 		calls = append(calls, ToolCall{ID: p.ID, Name: p.Name})
 	}

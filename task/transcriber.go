@@ -125,19 +125,19 @@ func (t *Transcriber) Languages() []string {
 	return slices.Sorted(maps.Keys(t.tokens.languages))
 }
 
-// Transcribe yields the segments of a recording in order. It reads the sound only a few windows ahead of the
+// Transcribe yields the segments of a recording in order. It reads the audio only a few windows ahead of the
 // loop, so a recording may have any length. Leaving the loop or cancelling ctx ends the work,
-// though a read of the sound that is under way must return first: close a pipe that may stall.
+// though a read of the audio that is under way must return first: close a pipe that may stall.
 //
-// An error ends the sequence. If the sound is damaged, the segments before the damage come first.
+// An error ends the sequence. If the audio is damaged, the segments before the damage come first.
 // An error that is the caller's fault matches [skiff.ErrBadInput].
 func (t *Transcriber) Transcribe(
-	ctx context.Context, sound *Sound, options TranscribeOptions,
+	ctx context.Context, audio *Audio, options TranscribeOptions,
 ) iter.Seq2[Segment, error] {
 	return func(yield func(Segment, error) bool) {
 		r, err := t.newTranscription(options)
 		if err == nil {
-			err = r.run(ctx, sound, func(s Segment) bool { return yield(s, nil) })
+			err = r.run(ctx, audio, func(s Segment) bool { return yield(s, nil) })
 		}
 		if err != nil {
 			yield(Segment{}, err)

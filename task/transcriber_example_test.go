@@ -21,7 +21,7 @@ func ExampleTranscriber() {
 		log.Fatal(err)
 	}
 	defer file.Close()
-	sound, err := task.DecodeSound(file)
+	sound, err := task.DecodeAudio(file)
 	if err != nil {
 		log.Fatal(err)
 	}

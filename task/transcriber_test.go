@@ -31,7 +31,7 @@ func openTranscriber(t *testing.T, model string, options ...skiff.Option) *Trans
 func transcribeAll(
 	ctx context.Context, t *Transcriber, samples []float32, options TranscribeOptions,
 ) (all []Segment, err error) {
-	for segment, err := range t.Transcribe(ctx, NewSound(samples, speechRate), options) {
+	for segment, err := range t.Transcribe(ctx, NewAudio(samples, speechRate), options) {
 		if err != nil {
 			return all, err
 		}

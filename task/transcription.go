@@ -90,9 +90,9 @@ func (j *windowJob) isDone() bool {
 	}
 }
 
-// run reads on the caller's goroutine, so that nothing touches the sound once it has returned.
-func (r *transcription) run(ctx context.Context, sound *Sound, yield func(Segment) bool) error {
-	samples, err := sound.samplesAt(r.spectrograms.Rate)
+// run reads on the caller's goroutine, so that nothing touches the audio once it has returned.
+func (r *transcription) run(ctx context.Context, audio *Audio, yield func(Segment) bool) error {
+	samples, err := audio.samplesAt(r.spectrograms.Rate)
 	if err != nil {
 		return err
 	}

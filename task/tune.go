@@ -29,8 +29,8 @@ type Tuning struct {
 	Epochs, Batch int
 	// Rate is the highest learning rate.
 	Rate float64
-	// MaxTokens is the most tokens of a text. A longer one is cut, but an answer that does not fit is left out.
-	MaxTokens int
+	// MaxLength is the most tokens of a text. A longer one is cut, but an answer that does not fit is left out.
+	MaxLength int
 	// HeldOut is the share of the examples that are scored, and not trained on. Point it at 0 to train on all.
 	HeldOut *float64
 	// LoRA trains an adapter, and Full trains all the weights. By default only a chat model has LoRA.
@@ -60,8 +60,8 @@ type TuningProgress struct {
 	Loss        float64
 }
 
-// Tuned describes a result of [Tune]. Its folder has it too, as tuning.json.
-type Tuned struct {
+// TuningResult describes a result of [Tune]. Its folder has it too, as tuning.json.
+type TuningResult struct {
 	// Job is "classifier", "embedder" or "chat model".
 	Job   string `json:"job"`
 	Model string `json:"model"`
@@ -95,7 +95,7 @@ type TuningScore struct {
 //
 // If it is stopped or killed, a later call with the same model, examples and settings goes on from the last minute.
 // Under MPI every rank must call it alike. Only the first calls Note and Progress, writes, and gets a result.
-func Tune(ctx context.Context, t Tuning, options ...Option) (*Tuned, error) {
+func Tune(ctx context.Context, t Tuning, options ...Option) (*TuningResult, error) {
 	r, err := newTuner(ctx, t, options)
 	if err != nil {
 		return nil, err
@@ -155,7 +155,7 @@ func (t Tuning) Validate() error {
 		inRange("the number of epochs", float64(t.Epochs), mostEpochs),
 		inRange("the batch", float64(t.Batch), math.MaxUint16),
 		inRange("the rate", t.Rate, 1),
-		inRange("the limit on tokens", float64(t.MaxTokens), noLimit),
+		inRange("the limit on tokens", float64(t.MaxLength), noLimit),
 		inRange("the share to hold out", first(t.HeldOut), 0.5),
 		inRange("LoRA's rank", float64(lora.Rank), mostRank),
 		inRange("LoRA's alpha", lora.Alpha, 100*mostRank),

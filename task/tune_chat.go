@@ -38,7 +38,7 @@ func (r *tuner) prepareChat(ctx context.Context) error {
 	}
 	ends := slices.Concat(idsOf(g.tokenizer, g.template.tokens["eos_token"]), g.config.Ends)
 	teacher := chatTeacher{generator: g, ends: ends, limit: limit}
-	warning := fmt.Sprintf("answers were left out, since they end past the limit of %d tokens (--max-tokens)", limit)
+	warning := fmt.Sprintf("answers were left out, since they end past the limit of %d tokens (--max-length)", limit)
 	return r.encodeAll(ctx, warning, func(e Example) (tuning.Row, bool, error) { return teacher.row(ctx, e) })
 }
 

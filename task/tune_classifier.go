@@ -37,7 +37,7 @@ func (r *tuner) prepareClassifier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limit, err := r.limit(cmp.Or(textSettings{}.limit(files), vocabulary.MaxLength(), usualMaxTokens), usualMaxTokens)
+	limit, err := r.limit(cmp.Or(textSettings{}.limit(files), vocabulary.MaxLength(), usualMaxLength), usualMaxLength)
 	if err := cmp.Or(files.err, err); err != nil {
 		return err
 	}

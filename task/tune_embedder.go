@@ -72,7 +72,7 @@ func (r *tuner) sideOf(e Embedder, name string) (s side, err error) {
 		e.prompting.chosenName = name
 	}
 	s.prompt = e.prompting.text()
-	s.limit, err = r.limit(e.MaxTokens(), usualMaxTokens)
+	s.limit, err = r.limit(e.MaxLength(), usualMaxLength)
 	if err == nil {
 		s.unpooled, err = e.unpooledTokens()
 	}

@@ -13,12 +13,12 @@ import (
 
 // savedMessage is a message in a file, as OpenAI and transformers spell it.
 type savedMessage struct {
-	Role      string `json:"role"`
-	Content   string `json:"content"`
-	Name      string `json:"name"`
-	Reasoning string `json:"reasoning_content"`
-	CallID    string `json:"tool_call_id"`
-	Calls     []struct {
+	Role       string `json:"role"`
+	Content    string `json:"content"`
+	Name       string `json:"name"`
+	Reasoning  string `json:"reasoning_content"`
+	ToolCallID string `json:"tool_call_id"`
+	ToolCalls  []struct {
 		ID, Type string
 		Function struct {
 			Name string
@@ -29,11 +29,11 @@ type savedMessage struct {
 }
 
 func (s savedMessage) message() Message {
-	m := Message{Role: s.Role, Content: s.Content, Name: s.Name, Reasoning: s.Reasoning, CallID: s.CallID}
-	for _, call := range s.Calls {
+	m := Message{Role: s.Role, Content: s.Content, Name: s.Name, Reasoning: s.Reasoning, ToolCallID: s.ToolCallID}
+	for _, call := range s.ToolCalls {
 		arguments := string(call.Function.Arguments)
 		_ = json.Unmarshal(call.Function.Arguments, &arguments) // which leaves an object as it is
-		m.Calls = append(m.Calls, ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: arguments})
+		m.ToolCalls = append(m.ToolCalls, ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: arguments})
 	}
 	return m
 }
@@ -96,7 +96,7 @@ func checkAnswers(messages []Message) error {
 			const wanted = "system, developer, user, assistant or tool"
 			return fmt.Errorf("message %d has the role %.40q: want %s", i+1, m.Role, wanted)
 		}
-		if (isAnswer(m) || m.Role == "user") && isBlank(m.Content) && len(m.Calls) == 0 {
+		if (isAnswer(m) || m.Role == "user") && isBlank(m.Content) && len(m.ToolCalls) == 0 {
 			return fmt.Errorf("message %d, the %s's, is blank", i+1, m.Role)
 		}
 	}

@@ -96,7 +96,7 @@ func TestTuningResumesOnlyTheSameRun(t *testing.T) {
 	weights := func() string { return string(sure(os.ReadFile(filepath.Join(settings.Folder, "model.safetensors")))) }
 	wanted := weights()
 	// runUntil returns the first step that is taken.
-	runUntil := func(settings Tuning, last int) (first int, result *Tuned) {
+	runUntil := func(settings Tuning, last int) (first int, result *TuningResult) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		settings.Progress = func(p TuningProgress) {
@@ -189,7 +189,7 @@ func TestOnlyAnswersAndTheirEndsAreLearnt(t *testing.T) {
 func TestTuningAGGUFFileGivesAnAdapter(t *testing.T) {
 	model, folder := gguftest.Decoder(t, decodertest.Random(t, nil)).Save(t), t.TempDir()
 	examples := append(chats(10), Example{Messages: turns("q", strings.Repeat("long ", 30)), Line: 17})
-	settings := Tuning{Model: model, Examples: examples, Folder: folder, Epochs: 2, MaxTokens: 100}
+	settings := Tuning{Model: model, Examples: examples, Folder: folder, Epochs: 2, MaxLength: 100}
 	result := sure(Tune(t.Context(), settings))
 	if !strings.Contains(fmt.Sprint(result.Warnings), "line 17") || result.Trained+result.HeldOut != 10 {
 		t.Errorf("got %+v", result)
@@ -215,8 +215,8 @@ func TestTuningRefuses(t *testing.T) {
 		`has the role "gpt"`:             {Examples: with(Example{Messages: []Message{{Role: "gpt"}}})},
 		"example 2: message 2: the chat": {Examples: with(Example{Messages: ofTool})},
 		"needs at least two":             {Examples: []Example{{Text: "a", Label: "x"}, {Text: "b", Label: "x"}}},
-		"no row is left":                 {Examples: chats(4), MaxTokens: 5},
-		"the model's own, 2048":          {Examples: chats(4), MaxTokens: 3000},
+		"no row is left":                 {Examples: chats(4), MaxLength: 5},
+		"the model's own, 2048":          {Examples: chats(4), MaxLength: 3000},
 		"the rate is -1":                 {Examples: chats(4), Rate: -1},
 		"notes.txt, which Skiff did not": {Examples: chats(4), Folder: used},
 		"config.json, which Skiff":       {Examples: chats(4), Folder: llama},
@@ -249,7 +249,7 @@ func TestAnEmbedderIsToldOfFewNegatives(t *testing.T) {
 }
 
 func TestReadExamples(t *testing.T) {
-	call := Message{Role: "assistant", Calls: []ToolCall{{ID: "1", Name: "f", Arguments: `{"x":1}`}}}
+	call := Message{Role: "assistant", ToolCalls: []ToolCall{{ID: "1", Name: "f", Arguments: `{"x":1}`}}}
 	for _, c := range []struct {
 		name, data string
 		columns    map[string]string

@@ -42,7 +42,7 @@ type tuner struct {
 	// recipe and dense are an embedder's.
 	recipe *recipe
 	dense  []*tuning.Dense
-	result Tuned
+	result TuningResult
 }
 
 // isFirstRank reports whether this is the one process that reports and writes.
@@ -111,10 +111,10 @@ func (r *tuner) open(ctx context.Context, site *locate.Site, labels []string) (e
 // limit returns the most tokens of a text, given the model's own limit and the job's usual one.
 func (r *tuner) limit(own, usual int) (int, error) {
 	const least = 4 // for a text and the tokens that frame it
-	if r.MaxTokens > own || r.MaxTokens > 0 && r.MaxTokens < least {
-		return 0, fmt.Errorf("the limit on tokens is %d: want %d to the model's own, %d", r.MaxTokens, least, own)
+	if r.MaxLength > own || r.MaxLength > 0 && r.MaxLength < least {
+		return 0, fmt.Errorf("the limit on tokens is %d: want %d to the model's own, %d", r.MaxLength, least, own)
 	}
-	return cmp.Or(r.MaxTokens, min(own, usual)), nil
+	return cmp.Or(r.MaxLength, min(own, usual)), nil
 }
 
 // encodeAll makes the rows, and warns of those that were too long. Its error is that of the first bad one.
@@ -166,7 +166,7 @@ func (r *tuner) split() (trained, held []tuning.Row) {
 	return generic.Map(a, at), generic.Map(b, at)
 }
 
-func (r *tuner) run(ctx context.Context) (*Tuned, error) {
+func (r *tuner) run(ctx context.Context) (*TuningResult, error) {
 	trained, held := r.split()
 	if len(trained) == 0 {
 		return nil, fmt.Errorf("no row is left to train on. %s", strings.Join(r.result.Warnings, " "))
@@ -253,7 +253,7 @@ func (r *tuner) fingerprint(ctx context.Context) (string, error) {
 	config, _ := engine.Configure(r.options) // checked already
 	encoder := json.NewEncoder(hash)
 	t := r.result
-	settings := []any{t.Trained, t.Epochs, t.Batch, t.Rate, t.Seed, r.MaxTokens, r.lora, config.Precision, r.carried}
+	settings := []any{t.Trained, t.Epochs, t.Batch, t.Rate, t.Seed, r.MaxLength, r.lora, config.Precision, r.carried}
 	err := encoder.Encode(settings)
 	for _, e := range r.Examples {
 		e.Line = 0

@@ -41,7 +41,7 @@ func ExampleTokenizer_Split() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	chunks, err := t.Split("Cats\n\nCats sleep all day. They hunt at night.", tokenizer.SplitOptions{MaxTokens: 6})
+	chunks, err := t.Split("Cats\n\nCats sleep all day. They hunt at night.", tokenizer.SplitOptions{MaxLength: 6})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -190,7 +190,7 @@ func TestRealModelsMatchPeer(t *testing.T) {
 	for _, repo := range realModels {
 		t.Run(repo, func(t *testing.T) {
 			tokenizer := compareWithPeer(t, download(t, repo), randomCases(5000))
-			checkSplit(t, tokenizer, variedDocument(300), SplitOptions{MaxTokens: 40, Overlap: 8})
+			checkSplit(t, tokenizer, variedDocument(300), SplitOptions{MaxLength: 40, Overlap: 8})
 		})
 	}
 }

@@ -9,9 +9,9 @@ import (
 
 // SplitOptions say how large chunks are.
 type SplitOptions struct {
-	// MaxTokens is the most ids that [Tokenizer.Encode] may give for a chunk. The
+	// MaxLength is the most ids that [Tokenizer.Encode] may give for a chunk. The
 	// special tokens that frame a text count, so it can be a model's limit.
-	MaxTokens int
+	MaxLength int
 	// Overlap is the most tokens from the end of a chunk that the next one repeats.
 	Overlap int
 }
@@ -28,9 +28,9 @@ type Chunk struct {
 // around chunks is left out, so a blank document has none.
 func (t *Tokenizer) Split(document string, options SplitOptions) ([]Chunk, error) {
 	special := t.single.specialCount()
-	s := chunker{tokenizer: t, room: options.MaxTokens - special, overlap: options.Overlap}
+	s := chunker{tokenizer: t, room: options.MaxLength - special, overlap: options.Overlap}
 	if s.room < 1 {
-		return nil, fmt.Errorf("MaxTokens is %d: want more than the %d special tokens", options.MaxTokens, special)
+		return nil, fmt.Errorf("MaxLength is %d: want more than the %d special tokens", options.MaxLength, special)
 	}
 	if s.overlap < 0 || s.overlap >= s.room {
 		return nil, fmt.Errorf("an overlap of %d tokens: want 0 to %d", s.overlap, s.room-1)

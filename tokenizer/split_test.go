@@ -27,7 +27,7 @@ func TestSplitTakesTheBestBreak(t *testing.T) {
 		"overlap":    {"One. Two. Six. Ten.", 5, 2, []string{"One. Two.", "Two. Six.", "Six. Ten."}},
 		"by words":   {"u v w x y z", 4, 2, []string{"u v w x", "w x y z"}},
 	} {
-		chunks, err := mustParse(t, wordCounter).Split(c.text, SplitOptions{MaxTokens: c.room + 2, Overlap: c.overlap})
+		chunks, err := mustParse(t, wordCounter).Split(c.text, SplitOptions{MaxLength: c.room + 2, Overlap: c.overlap})
 		var got []string
 		for _, chunk := range chunks {
 			got = append(got, chunk.Text)
@@ -44,9 +44,9 @@ func TestSplitRefuses(t *testing.T) {
 		file    string
 		options SplitOptions
 	}{
-		"more than the 2 special":      {wordCounter, SplitOptions{MaxTokens: 2}},
-		"want 0 to 2":                  {wordCounter, SplitOptions{MaxTokens: 5, Overlap: 3}},
-		`at byte 2: "中" alone has too`: {bytes, SplitOptions{MaxTokens: 2}},
+		"more than the 2 special":      {wordCounter, SplitOptions{MaxLength: 2}},
+		"want 0 to 2":                  {wordCounter, SplitOptions{MaxLength: 5, Overlap: 3}},
+		`at byte 2: "中" alone has too`: {bytes, SplitOptions{MaxLength: 2}},
 	} {
 		if _, err := mustParse(t, c.file).Split("a 中", c.options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -64,7 +64,7 @@ func checkSplit(t *testing.T, tokenizer *Tokenizer, document string, options Spl
 	done := 0
 	for _, c := range chunks {
 		encoding, _ := tokenizer.Encode(c.Text, EncodeOptions{})
-		fits := len(encoding.IDs) == c.Tokens && c.Tokens <= options.MaxTokens
+		fits := len(encoding.IDs) == c.Tokens && c.Tokens <= options.MaxLength
 		follows := c.End > done && (c.Start >= done || options.Overlap > 0)
 		skipped := strings.TrimSpace(document[done:max(done, c.Start)])
 		if !fits || !follows || skipped != "" || c.Text != document[c.Start:c.End] || c.Text == "" {
@@ -100,7 +100,7 @@ func FuzzSplit(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, document string, room, overlap uint8) {
 		for _, tokenizer := range tokenizers {
-			checkSplit(t, tokenizer, document, SplitOptions{MaxTokens: 8 + int(room), Overlap: int(min(overlap, room))})
+			checkSplit(t, tokenizer, document, SplitOptions{MaxLength: 8 + int(room), Overlap: int(min(overlap, room))})
 		}
 	})
 }
@@ -114,7 +114,7 @@ func BenchmarkSplit(b *testing.B) {
 	document := strings.Repeat(paragraph, 500)
 	b.SetBytes(int64(len(document)))
 	for b.Loop() {
-		if _, err := tokenizer.Split(document, SplitOptions{MaxTokens: 256}); err != nil {
+		if _, err := tokenizer.Split(document, SplitOptions{MaxLength: 256}); err != nil {
 			b.Fatal(err)
 		}
 	}

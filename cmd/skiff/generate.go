@@ -23,8 +23,8 @@ import (
 // maxPromptBytes is more than any context holds.
 const maxPromptBytes = 16 << 20
 
-// usualMaxTokens ends a text that neither the user nor the model has limited.
-const usualMaxTokens = 512
+// usualMaxLength ends a text that neither the user nor the model has limited.
+const usualMaxLength = 512
 
 type generateCommand struct {
 	engine           engineFlags
@@ -126,7 +126,7 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	c.sampling.Constraint = constraint
 	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
-		c.sampling.MaxTokens = usualMaxTokens
+		c.sampling.MaxTokens = usualMaxLength
 	}
 	if !generator.CanChat() && c.needsTemplate() {
 		return fmt.Errorf("%s has no chat template, which --chat, --system and --chat-template-kwargs need", c.model)

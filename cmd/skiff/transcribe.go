@@ -76,7 +76,7 @@ func checkSounds(_ *cobra.Command, names []string) error {
 // recording is a file that is being transcribed.
 type recording struct {
 	name  string
-	sound *task.Sound
+	sound *task.Audio
 	close func() error
 	// updates is closed once err is final.
 	updates chan update
@@ -155,7 +155,7 @@ func openRecording(name string, in io.Reader) *recording {
 		}
 		in, r.close = file, file.Close
 	}
-	r.sound, r.err = task.DecodeSound(in)
+	r.sound, r.err = task.DecodeAudio(in)
 	return r
 }
 
@@ -168,7 +168,7 @@ func (c *transcribeCommand) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, err := range c.transcriber.Transcribe(ctx, task.NewSound(nil, 16000), c.options) {
+	for _, err := range c.transcriber.Transcribe(ctx, task.NewAudio(nil, 16000), c.options) {
 		return err
 	}
 	return nil

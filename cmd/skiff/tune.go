@@ -57,7 +57,7 @@ SmolLM2-135M-Instruct. Other defaults follow from the job and the number of rows
 	flags.IntVar(&t.Epochs, "epochs", 0, "go through the rows `N` times")
 	flags.IntVar(&t.Batch, "batch", 0, "take up to `N` rows in a step")
 	flags.Float64Var(&t.Rate, "rate", 0, "the highest learning `RATE`")
-	flags.IntVar(&t.MaxTokens, "max-tokens", 0, "train on up to `N` tokens of a text (default 512, or 1024 to chat)")
+	flags.IntVar(&t.MaxLength, "max-length", 0, "train on up to `N` tokens of a text (default 512, or 1024 to chat)")
 	flags.Var(optional[float64]{&t.HeldOut}, "hold-out", "score this `SHARE` of the rows, or with 0 train on them all")
 	flags.Int64Var(&t.Seed, "seed", 0, "`N` decides the held-out rows, their order, new weights and dropout")
 	flags.BoolVar(&t.Full, "full", false, "train all the weights (the default, except for a chat model)")
@@ -78,7 +78,7 @@ func (c *tuneCommand) check(cmd *cobra.Command, args []string) error {
 	if c.data == "" || c.tuning.Folder == "" {
 		return errors.New("want a file of rows and a folder to write, as in --data rows.csv -o tuned")
 	}
-	for _, name := range []string{"epochs", "batch", "rate", "max-tokens", "lora-rank", "lora-alpha"} {
+	for _, name := range []string{"epochs", "batch", "rate", "max-length", "lora-rank", "lora-alpha"} {
 		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "0" { // which in Go asks for the default
 			return fmt.Errorf("--%s is 0: want more, or leave it out", name)
 		}
@@ -131,7 +131,7 @@ func (c *tuneCommand) read(ctx context.Context) ([]task.Example, error) {
 	return examples, nil
 }
 
-func (c *tuneCommand) print(w io.Writer, result *task.Tuned) error {
+func (c *tuneCommand) print(w io.Writer, result *task.TuningResult) error {
 	if result.Before != nil {
 		t := newTable(w)
 		t.row(fmt.Sprint(result.HeldOut, " held-out rows"), "accuracy", "loss")

@@ -59,8 +59,8 @@ func splitOptions(embedder *task.Embedder) (tokenizer.SplitOptions, error) {
 		return tokenizer.SplitOptions{}, err
 	}
 	reserved, err := documents.CountTokens("")
-	size := min(chunkTokens, documents.MaxTokens()-reserved)
-	return tokenizer.SplitOptions{MaxTokens: size, Overlap: size / 8}, err
+	size := min(chunkTokens, documents.MaxLength()-reserved)
+	return tokenizer.SplitOptions{MaxLength: size, Overlap: size / 8}, err
 }
 
 // newIndex takes any of langchaingo's embedders, and a *task.Embedder is one as it stands.

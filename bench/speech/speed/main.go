@@ -49,7 +49,7 @@ func transcribe(transcriber *task.Transcriber, path string) string {
 	file, err := os.Open(path)
 	check(err)
 	defer file.Close()
-	sound, err := task.DecodeSound(file)
+	sound, err := task.DecodeAudio(file)
 	check(err)
 	var text strings.Builder
 	options := task.TranscribeOptions{Language: "en"}

@@ -222,7 +222,7 @@ func TestWhisperGivesTheCPUsText(t *testing.T) {
 		check(t, err)
 		defer transcriber.Close()
 		var segments []task.Segment
-		sound := task.NewSound(decodertest.Babble(3), 16000)
+		sound := task.NewAudio(decodertest.Babble(3), 16000)
 		for segment, err := range transcriber.Transcribe(t.Context(), sound, task.TranscribeOptions{}) {
 			check(t, err)
 			segments = append(segments, segment)

@@ -15,7 +15,7 @@ import (
 	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
-func samplesOf(sound *Sound) (all []float32, err error) {
+func samplesOf(sound *Audio) (all []float32, err error) {
 	reader, err := sound.samplesAt(16000)
 	for buffer := make([]float32, 100); err == nil; {
 		var n int
@@ -26,7 +26,7 @@ func samplesOf(sound *Sound) (all []float32, err error) {
 }
 
 func TestSoundMixesItsChannels(t *testing.T) {
-	sound := NewInterleavedSound([]float32{1, 0, -0.5, -1}, 16000, 2)
+	sound := NewInterleavedAudio([]float32{1, 0, -0.5, -1}, 16000, 2)
 	if length, known := sound.Duration(); !known || length != 125*time.Microsecond {
 		t.Errorf("the length is %v", length)
 	}
@@ -39,22 +39,22 @@ func TestSoundMixesItsChannels(t *testing.T) {
 
 func TestSoundErrorsHaveTheirClass(t *testing.T) {
 	file := decodertest.WAV(make([]float32, 9000))
-	used := sure(DecodeSound(bytes.NewReader(file)))
+	used := sure(DecodeAudio(bytes.NewReader(file)))
 	_, _ = samplesOf(used)
-	for want, sound := range map[string]*Sound{
-		"no sound": nil, "rate of 0": NewSound(nil, 0), "NaN": NewSound([]float32{float32(math.NaN())}, 8000),
-		"among 2 channels": NewInterleavedSound([]float32{0}, 8000, 2), "read already": used,
-		"cut short": sure(DecodeSound(bytes.NewReader(file[:len(file)/2]))),
+	for want, sound := range map[string]*Audio{
+		"no audio": nil, "rate of 0": NewAudio(nil, 0), "NaN": NewAudio([]float32{float32(math.NaN())}, 8000),
+		"among 2 channels": NewInterleavedAudio([]float32{0}, 8000, 2), "read already": used,
+		"cut short": sure(DecodeAudio(bytes.NewReader(file[:len(file)/2]))),
 	} {
 		_, err := samplesOf(sound)
 		if !errors.Is(err, skiff.ErrBadInput) || errors.Is(err, io.EOF) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := DecodeSound(strings.NewReader("\x00\x00\x00\x20ftypM4A ")); !errors.Is(err, errors.ErrUnsupported) {
+	if _, err := DecodeAudio(strings.NewReader("\x00\x00\x00\x20ftypM4A ")); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("for M4A, got %v", err)
 	}
-	_, err := DecodeSound(iotest.ErrReader(io.ErrClosedPipe))
+	_, err := DecodeAudio(iotest.ErrReader(io.ErrClosedPipe))
 	if !errors.Is(err, io.ErrClosedPipe) || errors.Is(err, skiff.ErrBadInput) {
 		t.Errorf("for a reader that fails, got %v", err)
 	}

@@ -136,10 +136,21 @@ func (m *bpe) encode(w *workspace, word string) error {
 	return nil
 }
 
-// locateSymbols lays the tokens end to end, as the tokenizers library does even where a character was dropped.
+// A gap is a character of a word that was dropped, since it has no token.
+type gap struct {
+	next int32 // the index of the symbol after it
+	size int32 // in bytes
+}
+
+// locateSymbols lays the tokens end to end, and steps over the gaps. The tokenizers library forgets those.
 func (w *workspace) locateSymbols() {
 	at := 0
-	for _, s := range w.symbols {
+	gaps := w.gaps
+	for i, s := range w.symbols {
+		for len(gaps) > 0 && int(gaps[0].next) == i {
+			at += int(gaps[0].size)
+			gaps = gaps[1:]
+		}
 		if s.id != noID {
 			w.locations = append(w.locations, location{Span: Span{Start: at}})
 		}
@@ -155,6 +166,7 @@ func (m *bpe) spell(w *workspace, word string) error {
 		most = w.enough * m.longestToken
 	}
 	w.symbols = slices.Grow(w.symbols[:0], min(len(word), most))
+	w.gaps = w.gaps[:0]
 	add := func(id int32, size int) {
 		at := int32(len(w.symbols))
 		w.symbols = append(w.symbols, symbol{id, at - 1, at + 1, int32(size)})
@@ -185,6 +197,9 @@ func (m *bpe) spell(w *workspace, word string) error {
 				add(m.bytes[token[i]], 1)
 			}
 		case m.dropUnknown:
+			if w.locates {
+				w.gaps = append(w.gaps, gap{next: int32(len(w.symbols)), size: int32(end - start)})
+			}
 		case m.unknown == noID:
 			return errNoUnknown(token)
 		default:

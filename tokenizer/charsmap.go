@@ -87,9 +87,10 @@ func (m *charsmap) replace(text string) iter.Seq2[string, string] {
 }
 
 // trace pairs the characters of a part with those of its replacement. Any that are left of the part go to the
-// last character so far. At the start there is none, and the tokenizers library then loses count, as this does.
+// last character so far. At the start there is none, so they are skipped. The tokenizers library loses count there.
 func (m *charsmap) trace(text string, origins []origin, result string) ([]origin, error) {
 	edits := make([]edit, 0, len(result))
+	skipped := 0 // bytes
 	for part, replacement := range m.replace(text) {
 		if !utf8.ValidString(replacement) {
 			return nil, errCharsmap
@@ -102,9 +103,11 @@ func (m *charsmap) trace(text string, origins []origin, result string) ([]origin
 		}
 		if len(edits) > 0 {
 			edits[len(edits)-1].replaces += left
+		} else {
+			skipped += len(part)
 		}
 	}
-	return traceEdits(text, origins, edits), nil
+	return traceEdits(text[skipped:], origins[skipped:], edits), nil
 }
 
 // lookUp returns the replacement for the shortest prefix of key that has one, or else key.

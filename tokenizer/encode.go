@@ -162,6 +162,7 @@ type workspace struct {
 	refuses bool
 
 	symbols []symbol
+	gaps    []gap
 	queue   mergeQueue
 	lattice []latticeNode
 }

@@ -25,6 +25,28 @@ func TestOffsetsAreInTheOriginal(t *testing.T) {
 	}
 }
 
+func TestOffsetsStepOverDroppedCharacters(t *testing.T) {
+	const vocabulary = `"vocab": {"b": 0, "c": 1, "é": 2, "bc": 3}, "merges": ["b c"]`
+	const model = `"model": {"type": "BPE", ` + vocabulary + `}`
+	droppingA := `"normalizer": {"type": "Precompiled", "precompiled_charsmap": "` + charsmapOf("") + `"}, ` + model
+	for _, test := range []struct {
+		file, text string
+		want       []string
+	}{
+		{droppingA, "AAébc", []string{"é", "bc"}},
+		{droppingA, "AéAb", []string{"é", "b"}},
+		{droppingA, "AA", nil},
+		{model, "中?é?bc?", []string{"é", "bc"}},
+		{model, "b中cé", []string{"b中c", "é"}},
+	} {
+		encoding, err := mustParse(t, test.file).Encode(test.text, EncodeOptions{Offsets: true})
+		got := spelledBy(test.text, encoding.Offsets)
+		if err != nil || !slices.Equal(got, test.want) {
+			t.Errorf("%q: got %q, %v; want %q", test.text, got, err, test.want)
+		}
+	}
+}
+
 func TestOffsetsOfPairsAndCuts(t *testing.T) {
 	const left = `, "truncation": {"direction": "Left"}`
 	for file, want := range map[string]string{

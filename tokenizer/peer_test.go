@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/testing/testenv"
@@ -65,7 +66,7 @@ func (c peerCase) encode(tokenizer *Tokenizer) (Encoding, error) {
 
 func (c peerCase) compareOffsets(tokenizer *Tokenizer, want Encoding) error {
 	c.Options.Offsets = true
-	got, err := c.encode(tokenizer)
+	got, err := c.encode(withPeersFaults(tokenizer))
 	if err != nil || !slices.Equal(got.IDs, want.IDs) {
 		return fmt.Errorf("with offsets, the ids are %v: %w", got.IDs, err)
 	}
@@ -84,6 +85,56 @@ func (c peerCase) compareOffsets(tokenizer *Tokenizer, want Encoding) error {
 		return fmt.Errorf("the sequences are %v", got.Sequences)
 	}
 	return nil
+}
+
+// withPeersFaults returns a tokenizer that loses count of dropped characters where the peer does, so that all
+// offsets can be compared. TestOffsetsStepOverDroppedCharacters has the right ones for those places.
+func withPeersFaults(tokenizer *Tokenizer) *Tokenizer {
+	faulty := *tokenizer
+	switch m := tokenizer.model.(type) {
+	case *bpe:
+		faulty.model = gaplessBPE{m}
+	case *unigram:
+		faulty.normalizers = slices.Clone(tokenizer.normalizers)
+		for i, step := range faulty.normalizers {
+			if kept, _ := step.apply("\x01"); kept == "" { // only a charsmap drops that, in these models
+				faulty.normalizers[i].trace = forgettingStart(step)
+			}
+		}
+	}
+	return &faulty
+}
+
+type gaplessBPE struct{ *bpe }
+
+func (m gaplessBPE) encode(w *workspace, word string) error {
+	before := len(w.locations)
+	w.gaps = nil
+	err := m.bpe.encode(w, word)
+	if len(w.gaps) > 0 {
+		w.gaps = nil
+		w.locations = w.locations[:before]
+		w.locateSymbols()
+	}
+	return err
+}
+
+// forgettingStart gives the characters that follow a dropped start the origins of the text's first characters.
+func forgettingStart(step normalizer) tracer {
+	return func(text string, origins []origin, result string) ([]origin, error) {
+		rest := strings.TrimLeftFunc(text, func(r rune) bool {
+			kept, _ := step.apply(string(r))
+			return kept == ""
+		})
+		var early []origin
+		at := 0
+		for _, r := range rest {
+			early = appendCopies(early, origins[at], utf8.RuneLen(r))
+			_, size := utf8.DecodeRuneInString(text[at:])
+			at += size
+		}
+		return step.trace(rest, early, result)
+	}
 }
 
 func randomCases(n int) []peerCase {

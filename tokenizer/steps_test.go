@@ -59,13 +59,16 @@ func added(id int, content, flag string) string {
 }
 
 // tinyCharsmap has the one rule A → xy.
-func tinyCharsmap() string {
+func tinyCharsmap() string { return charsmapOf("xy") }
+
+// charsmapOf has one rule, which replaces A.
+func charsmapOf(replacement string) string {
 	units := make([]uint32, 512)
 	units[0] = 256 << 10
 	units[256^'A'] = 1<<10 | 1<<8 | 'A'
 	units[256^'A'^1] = 1 << 31
 	data, _ := binary.Append(binary.LittleEndian.AppendUint32(nil, 4*512), binary.LittleEndian, units)
-	return base64.StdEncoding.EncodeToString(append(data, "xy\x00"...))
+	return base64.StdEncoding.EncodeToString(append(data, replacement+"\x00"...))
 }
 
 // Each test gives the ids or the decoded text, worked out from the step's

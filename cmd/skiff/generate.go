@@ -23,13 +23,14 @@ import (
 // maxPromptBytes is more than any context holds.
 const maxPromptBytes = 16 << 20
 
-// usualMaxLength ends a text that neither the user nor the model has limited.
-const usualMaxLength = 512
+// usualMaxTokens ends a text that neither the user nor the model has limited.
+const usualMaxTokens = 512
 
 type generateCommand struct {
 	engine           engineFlags
 	given            task.Overrides
 	sampling         task.Sampling // with the model's own settings, once it is loaded
+	contextLength    int           // the model's
 	model, system    string
 	schema           string // the name of its file
 	variables        map[string]any
@@ -125,8 +126,9 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.sampling.Constraint = constraint
+	c.contextLength = generator.ContextLength()
 	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
-		c.sampling.MaxTokens = usualMaxLength
+		c.sampling.MaxTokens = usualMaxTokens
 	}
 	if !generator.CanChat() && c.needsTemplate() {
 		return fmt.Errorf("%s has no chat template, which --chat, --system and --chat-template-kwargs need", c.model)

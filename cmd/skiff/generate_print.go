@@ -118,8 +118,11 @@ func (c *generateCommand) isAtSetLimit(u task.Usage) bool {
 }
 
 func (c *generateCommand) remedy(u task.Usage) string {
-	if c.isAtSetLimit(u) {
+	switch {
+	case c.isAtSetLimit(u):
 		return "--max-tokens allows more"
+	case u.Prompt+u.Generated < c.contextLength:
+		return "the KV cache has filled the memory limit, which --memory-limit sets"
 	}
 	return "the model's context is full"
 }

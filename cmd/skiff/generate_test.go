@@ -64,6 +64,15 @@ func TestGenerate(t *testing.T) {
 	}
 }
 
+func TestGenerateSaysThatMemoryEndedAText(t *testing.T) {
+	// A token's keys and values take 512 bytes, so the limit holds 512 of the context's 2,048 tokens.
+	t.Chdir(decodertest.Random(t, nil))
+	status, _, stderr := invoke(t, "", "generate --model . --raw --max-tokens 0 --memory-limit 256KiB a")
+	if status != 0 || !strings.Contains(stderr, "after 512 tokens; the KV cache has filled the memory limit") {
+		t.Errorf("status %d, and: %s", status, stderr)
+	}
+}
+
 // silence is input that never comes, from a user who presses Ctrl-C.
 type silence struct {
 	interrupt func()

@@ -4,8 +4,7 @@ import "strings"
 
 var filters map[string]builtin
 
-// init breaks a cycle: map applies other filters.
-func init() {
+func defineFilters() {
 	filters = map[string]builtin{
 		"default": defaultFilter,
 		"d":       defaultFilter,

@@ -1,14 +1,18 @@
 package jinja
 
-var globals = map[string]builtin{
-	"range":           rangeFunction,
-	"dict":            dictFunction,
-	"namespace":       namespaceFunction,
-	"raise_exception": raiseFunction,
-	"strftime_now":    strftimeFunction,
-	"cycler":          lacking("function"),
-	"joiner":          lacking("function"),
-	"lipsum":          lacking("function"),
+var globals map[string]builtin
+
+func defineGlobals() {
+	globals = map[string]builtin{
+		"range":           rangeFunction,
+		"dict":            dictFunction,
+		"namespace":       namespaceFunction,
+		"raise_exception": raiseFunction,
+		"strftime_now":    strftimeFunction,
+		"cycler":          lacking("function"),
+		"joiner":          lacking("function"),
+		"lipsum":          lacking("function"),
+	}
 }
 
 // maxRange is the limit of Jinja's sandbox.

@@ -16,8 +16,7 @@ type methods struct {
 
 var strMethods, dictMethods, listMethods, tupleMethods methods
 
-// init breaks a cycle: some methods look up attributes.
-func init() {
+func defineMethods() {
 	strMethods = methods{
 		bodies:  strMethodBodies(),
 		lacking: strings.Fields("encode expandtabs isidentifier isnumeric maketrans translate"),

@@ -7,8 +7,7 @@ type test func(r *renderer, subject any, args arguments) bool
 
 var tests map[string]test
 
-// init breaks a cycle: one test asks whether a test exists.
-func init() {
+func defineTests() {
 	tests = map[string]test{
 		"defined":   simpleTest(func(v any) bool { return !isUndefined(v) }),
 		"undefined": simpleTest(isUndefined),

@@ -14,6 +14,7 @@ package jinja
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -46,8 +47,19 @@ type Member struct {
 	Value any
 }
 
+var builtinsDefined sync.Once
+
+// defineBuiltins runs on first use, and not in init, so that a program which parses no template links none of them.
+func defineBuiltins() {
+	defineFilters()
+	defineTests()
+	defineMethods()
+	defineGlobals()
+}
+
 // Parse reads a template.
 func Parse(source string) (_ *Template, err error) {
+	builtinsDefined.Do(defineBuiltins)
 	line := 0
 	defer catch(&err, &line)
 	if len(source) > maxSource {

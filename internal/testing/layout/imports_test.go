@@ -95,12 +95,15 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
-func TestLinksNoNetworkCommandLineOrLoader(t *testing.T) {
+func TestLinksNoNetworkSoundCommandLineOrLoader(t *testing.T) {
 	linked := goList(t, "-deps", module)
 	if !slices.Contains(linked, module+"/internal/exec") {
 		t.Fatalf("the list of dependencies is not whole: %q", linked)
 	}
-	unwanted := []string{"net/http", "plugin", "runtime/cgo", "github.com/spf13", "github.com/ebitengine/purego"}
+	unwanted := []string{
+		"net/http", "plugin", "runtime/cgo", "github.com/spf13", "github.com/ebitengine/purego",
+		module + "/internal/media/sound",
+	}
 	for _, pkg := range linked {
 		for _, banned := range unwanted {
 			if strings.HasPrefix(pkg+"/", banned+"/") {

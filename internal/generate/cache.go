@@ -26,6 +26,8 @@ type cache struct {
 	resting []*lease
 	// snapshots has the pages that have one, the longest unused first.
 	snapshots list.List
+	// stateBytes is the size of a text's recurrent state, or 0. reserved counts the leases that have room for one.
+	stateBytes, reserved int
 }
 
 // page holds the keys and values of some tokens, which follow those of its parent.
@@ -46,6 +48,8 @@ type lease struct {
 	length int
 	// state is that of any recurrent layers after those positions. Nil stands for zeros.
 	state []byte
+	// isReserved says that the cache has counted the state.
+	isReserved bool
 }
 
 func commonLength(a, b []int64) (n int) {
@@ -130,6 +134,9 @@ func (c *cache) extend(l *lease, positions int) bool {
 	return true
 }
 
+// fit reports whether a text has room for all its tokens, and for any recurrent state.
+func (c *cache) fit(t *text) bool { return c.extend(&t.lease, len(t.ids)) && c.reserveState(&t.lease) }
+
 // reclaimable returns at least as many pages as extend could take.
 func (c *cache) reclaimable() int {
 	pages := c.idle.Len()
@@ -157,17 +164,22 @@ func (l *lease) commit(ids []int64) {
 
 // release empties a lease. Its pages stay until their room is needed.
 func (c *cache) release(l *lease) {
+	c.dropPages(l)
+	c.freeState(l)
+	*l = lease{}
+}
+
+func (c *cache) dropPages(l *lease) {
 	for _, p := range slices.Backward(l.pages) {
 		c.drop(p)
 	}
-	*l = lease{}
 }
 
 // rest moves a text's pages to a lease that keeps them until it is woken, unless texts need the room.
 func (c *cache) rest(from, to *lease) {
 	c.wake(to)
 	*to, *from = *from, lease{}
-	to.state = nil // its next turn starts from a snapshot
+	c.freeState(to) // its next turn starts from a snapshot
 	c.resting = append(c.resting, to)
 }
 

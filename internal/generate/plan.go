@@ -53,10 +53,10 @@ func (s *scheduler) admit() (ready []*text) {
 		if slices.ContainsFunc(ready, t.repeats) {
 			continue
 		}
-		fits := s.cache.extend(&t.lease, len(t.ids))
+		fits := s.cache.fit(t)
 		isFull = isFull || !fits
 		for !fits && s.preempt(ready, i, mayPreempt) {
-			fits = s.cache.extend(&t.lease, len(t.ids))
+			fits = s.cache.fit(t)
 		}
 		if fits {
 			t.admitted.Store(true)

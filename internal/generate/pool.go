@@ -93,14 +93,13 @@ func (p *pool) shrink() {
 	}
 }
 
-// shrinkTo reports whether the pool was larger.
-func (p *pool) shrinkTo(size int) bool {
+// shrinkTo does nothing to a pool that is no larger.
+func (p *pool) shrinkTo(size int) {
 	before := p.bytes()
 	if size < len(p.owners) {
 		_ = graph.Try(func() { p.move(size) }) // with no memory for the smaller parts, the larger still serve
 		p.account.Give(before - p.bytes())
 	}
-	return p.bytes() < before
 }
 
 // place gives a page an index, for which there must be room.

@@ -51,7 +51,8 @@ type scheduler struct {
 }
 
 func newScheduler(n *network, pages *pool, contextLength int) *scheduler {
-	s := &scheduler{context: contextLength, isRecurrent: n.states.exist(), network: n, cache: &cache{pool: pages}}
+	s := &scheduler{context: contextLength, isRecurrent: n.states.exist(), network: n}
+	s.cache = &cache{pool: pages, stateBytes: n.states.bytes}
 	s.choosers = parallel.NewTeam(pages.config.Threads)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.lifetime.Done() // makes its channel now, and not within a caller's synctest bubble
@@ -134,7 +135,7 @@ func (s *scheduler) join(shared *memory.Pool) error {
 		return nil
 	}
 	account := shared.Open()
-	if s.cache.bytes() > shared.Size()/2 || account.Take(s.cache.bytes()) != nil {
+	if s.cache.bytes() > shared.Size()/2 || account.Take(s.cache.charged()) != nil {
 		if len(s.texts) > 0 {
 			return memory.ErrBusy
 		}
@@ -161,7 +162,7 @@ func (s *scheduler) leave() {
 			s.cache.clear()
 		}
 	}
-	s.spare = account.Leave(s.cache.bytes(), 0, func() { s.post(giveWay) })
+	s.spare = account.Leave(s.cache.charged(), 0, func() { s.post(giveWay) })
 }
 
 // finish ends a text, unless it has ended.
@@ -250,15 +251,18 @@ func (s *scheduler) failed(feeds []feed, err error) bool {
 	return true
 }
 
-// giveUpPages makes working memory of the pages that some texts do not need, and reports whether there were any.
+// giveUpPages makes working memory of the pages and states that some texts do not need,
+// and reports whether there were any.
 func (s *scheduler) giveUpPages(needy []*text) bool {
+	before := s.cache.charged()
 	for _, t := range s.texts {
 		if !slices.Contains(needy, t) {
 			s.cache.release(&t.lease)
 		}
 	}
 	s.cache.forgetUnused()
-	return s.cache.shrinkTo(s.cache.used)
+	s.cache.shrinkTo(s.cache.used)
+	return s.cache.charged() < before
 }
 
 // stall deals with texts that have no memory for some reason, and reports whether to go on at once. The first that

@@ -93,6 +93,9 @@ func checkNoLeak(t *testing.T, d *Decoder) {
 			t.Errorf("%d texts are left, and %d of %d pages are idle", len(s.texts), c.idle.Len(), c.used)
 		}
 		c.clear()
+		if c.charged() != 0 {
+			t.Errorf("an empty cache is charged %d bytes", c.charged())
+		}
 		if c.used != 0 || len(c.root.children) != 0 {
 			t.Errorf("an empty cache has %d pages in its pool, and %d at its root", c.used, len(c.root.children))
 		}

@@ -46,7 +46,7 @@ func (s *states) exist() bool { return len(s.parts) > 0 }
 func (s *states) gather(ctx context.Context, feeds []feed, budget memory.Budget) []byte {
 	size := len(feeds) * s.bytes
 	graph.Check(budget.Check(3 * size)) // with the texts' own
-	graph.Check(memory.AccountOf(ctx).Take(3 * size))
+	graph.Check(memory.AccountOf(ctx).Take(2 * size))
 	for _, f := range feeds {
 		if f.lease.state == nil {
 			f.lease.state = memory.Zeroed(s.bytes)
@@ -104,6 +104,39 @@ func (s *states) place(ports, pages []graph.Array, pass []byte, texts int) {
 // rest lets go of a pass's memory.
 func (s *states) rest() { s.before, s.after = nil, nil }
 
+// The states of texts may take this share of the cache's budget, beside the pages. One text's always may.
+const stateShare = 2
+
+// reserveState reports whether a lease has room for its state, which it then keeps until it is released.
+// A text that waits for its reader or for its turn is in no pass, so passes cannot be charged for the states.
+func (c *cache) reserveState(l *lease) bool {
+	if c.stateBytes == 0 || l.isReserved {
+		return true
+	}
+	most := max(c.budget(c.account.Pool())/stateShare/c.stateBytes, 1)
+	if c.reserved >= most {
+		return false
+	}
+	if err := c.account.Take(c.stateBytes); err != nil {
+		c.refusal = err
+		return false
+	}
+	l.isReserved = true
+	c.reserved++
+	return true
+}
+
+func (c *cache) freeState(l *lease) {
+	if l.isReserved {
+		c.reserved--
+		c.account.Give(c.stateBytes)
+	}
+	l.state, l.isReserved = nil, false
+}
+
+// charged returns the bytes of the pages, the states and the snapshots.
+func (c *cache) charged() int { return c.bytes() + (c.reserved+c.snapshots.Len())*c.stateBytes }
+
 // Snapshots are kept up to this size, or this share of the cache's budget.
 const maxSnapshotBytes, snapshotShare = 256 << 20, 16
 
@@ -118,7 +151,7 @@ type snapshot struct {
 // resume is catchUp for a text with recurrent states.
 func (c *cache) resume(l *lease, ids []int64) {
 	last, length := c.root.longestWithSnapshot(ids)
-	if length <= l.length {
+	if length <= l.length || !c.reserveState(l) {
 		return
 	}
 	state, err := cloneState(last.snapshot.state)
@@ -129,8 +162,8 @@ func (c *cache) resume(l *lease, ids []int64) {
 	for _, p := range path {
 		c.hold(p)
 	}
-	c.release(l)
-	*l = lease{pages: path, length: length, state: state}
+	c.dropPages(l)
+	*l = lease{pages: path, length: length, state: state, isReserved: true}
 	c.snapshots.MoveToBack(last.snapshot.use)
 	last.snapshot.isPassing = false
 }
@@ -172,18 +205,22 @@ func (c *cache) takeSnapshot(l *lease, isPassing bool) {
 	for c.snapshots.Len() > 0 && c.snapshots.Len() >= most {
 		c.dropSnapshot(c.snapshots.Front().Value.(*page))
 	}
-	if most == 0 {
+	if most == 0 || c.account.Take(c.stateBytes) != nil {
 		return
 	}
-	if state, err := cloneState(l.state); err == nil {
-		p.snapshot = &snapshot{state: state, isPassing: isPassing, use: c.snapshots.PushBack(p)}
+	state, err := cloneState(l.state)
+	if err != nil {
+		c.account.Give(c.stateBytes)
+		return
 	}
+	p.snapshot = &snapshot{state: state, isPassing: isPassing, use: c.snapshots.PushBack(p)}
 }
 
 func (c *cache) dropSnapshot(p *page) {
 	if p.snapshot != nil {
 		c.snapshots.Remove(p.snapshot.use)
 		p.snapshot = nil
+		c.account.Give(c.stateBytes)
 	}
 }
 

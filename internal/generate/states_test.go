@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"iter"
 	"slices"
 	"sync"
 	"testing"
@@ -39,6 +40,50 @@ func TestAHybridsTextIsTheSameInACrowd(t *testing.T) {
 		// Their pages are small beside a pass, which needs more of the shared budget than so few would leave it.
 		d.scheduler.cache.config.Budget = memory.Budget(crowdPages * d.scheduler.cache.pageBytes)
 		checkCrowd(t, d, 3*crowdPages)
+	}
+}
+
+// Texts whose readers have stalled are in no pass, and yet have states.
+func TestTheStatesOfWaitingTextsKeepToTheSharedBudget(t *testing.T) {
+	d := load(decodertest.RandomQwen35(t), onCPU())
+	prompt := someTokens(ops.PageLength + 3)
+	want := alone(t, d, prompt, 2*runAhead)
+	const mostStates = 3
+	stateBytes := d.scheduler.network.states.bytes
+	d.scheduler.cache.stateBytes = 64 << 20 // so that states, and not pages or passes, fill the budget
+	shared := memory.NewPool(2 * stateShare * mostStates * d.scheduler.cache.stateBytes)
+	ctx := memory.WithAccount(t.Context(), shared.Open())
+
+	var readers []func() (step, error, bool)
+	for range 4 * mostStates {
+		next, stop := iter.Pull2(Continue(ctx, d, request(prompt, len(want))))
+		defer stop()
+		if _, err, _ := next(); err != nil {
+			t.Fatal(err)
+		}
+		readers = append(readers, next)
+	}
+	onScheduler(d, func(s *scheduler) {
+		kept := 0
+		for _, text := range s.texts {
+			kept += len(text.lease.state) / stateBytes
+		}
+		if kept > mostStates || shared.Held() < kept*s.cache.stateBytes {
+			t.Errorf("%d states are kept, and the budget knows of %d bytes", kept, shared.Held())
+		}
+	})
+	for i, next := range readers {
+		var got []step
+		for s, err, more := next(); more; s, err, more = next() {
+			got = append(got, must(s, err))
+		}
+		if !sameSteps(got, want[1:]) {
+			t.Errorf("text %d differs", i)
+		}
+	}
+	checkNoLeak(t, d)
+	if shared.Held() != 0 {
+		t.Errorf("%d bytes are still held", shared.Held())
 	}
 }
 

@@ -125,6 +125,11 @@ func TestTuningResumesOnlyTheSameRun(t *testing.T) {
 	if first, got := runUntil(settings, 0); first != 4 || !reflect.DeepEqual(got, want) {
 		t.Errorf("from step %d, got %+v, want %+v", first, got, want)
 	}
+
+	runUntil(settings, len(want.Losses)) // which stops the final scoring
+	if first, got := runUntil(settings, 0); first != 0 || !reflect.DeepEqual(got, want) {
+		t.Errorf("the steps from %d were taken again, or got %+v, want %+v", first, got, want)
+	}
 }
 
 func TestOneRunAtATimeWritesToAFolder(t *testing.T) {

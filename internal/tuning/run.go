@@ -98,7 +98,8 @@ func (r *Run) Step(ctx context.Context) (float64, error) {
 	return loss, err
 }
 
-// Finish takes the steps that are left. It keeps a checkpoint now and then, and when it is cancelled.
+// Finish takes the steps that are left. It keeps a checkpoint now and then, when it is cancelled, and after the
+// last step, since the scoring and writing that follow may be stopped too. All the ranks get the same error.
 func (r *Run) Finish(ctx context.Context, checkpoint string, report func(loss float64)) error {
 	saved, wait := time.Now(), savingInterval
 	for len(r.Losses) < r.Steps() {
@@ -111,15 +112,16 @@ func (r *Run) Finish(ctx context.Context, checkpoint string, report func(loss fl
 			return err
 		}
 		report(loss)
-		if time.Since(saved) < wait {
-			continue
+		if time.Since(saved) >= wait || len(r.Losses) == r.Steps() {
+			begun := time.Now()
+			err = r.save(checkpoint)
+			// Saving a large model to a slow disk takes no more than a tenth of the time.
+			saved, wait = time.Now(), max(savingInterval, 10*time.Since(begun))
 		}
-		begun := time.Now()
-		if err := r.save(checkpoint); err != nil {
+		// Only the first rank saves, and by its own clock, so the others must ask after every step.
+		if err := ranks.Agree(r.world, err); err != nil {
 			return err
 		}
-		// Saving a large model to a slow disk takes no more than a tenth of the time.
-		saved, wait = time.Now(), max(savingInterval, 10*time.Since(begun))
 	}
 	return nil
 }
@@ -144,14 +146,21 @@ func (r *Run) Resume(checkpoint string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	r.Losses = make([]float64, r.trainer.Steps())
-	if err == nil && r.world.Rank() == 0 {
-		err = readLosses(lossesBeside(checkpoint), r.Losses)
+	if err == nil {
+		err = ranks.Agree(r.world, r.resumeLosses(checkpoint))
 	}
 	if err != nil {
 		return fmt.Errorf("%w. To start anew, delete %s", err, checkpoint)
 	}
 	return nil
+}
+
+func (r *Run) resumeLosses(checkpoint string) error {
+	r.Losses = make([]float64, r.trainer.Steps())
+	if r.world.Rank() != 0 {
+		return nil
+	}
+	return readLosses(lossesBeside(checkpoint), r.Losses)
 }
 
 func readLosses(path string, into []float64) error {

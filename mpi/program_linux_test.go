@@ -29,7 +29,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv(programVariable) == "" {
 		os.Exit(m.Run())
 	}
-	if err := train(os.Args[1], os.Args[2]); err != nil {
+	program := train
+	if os.Getenv(modelVariable) != "" {
+		program = tune
+	}
+	if err := program(os.Args[1], os.Args[2]); err != nil {
 		log.Fatalf("rank %d of %d stops: %v", mpi.Rank(), mpi.Count(), err)
 	}
 }

@@ -95,6 +95,7 @@ type TuningScore struct {
 //
 // If it is stopped or killed, a later call with the same model, examples and settings goes on from the last minute.
 // Under MPI every rank must call it alike. Only the first calls Note and Progress, writes, and gets a result.
+// The others return once the folder is written, or with the error that kept it from being written.
 func Tune(ctx context.Context, t Tuning, options ...Option) (*TuningResult, error) {
 	r, err := newTuner(ctx, t, options)
 	if err != nil {

@@ -201,14 +201,16 @@ func (r *tuner) run(ctx context.Context) (*TuningResult, error) {
 		r.notef("Before tuning, the accuracy is %.1f%% and the loss %.4f.", 100*before.Accuracy, before.Loss)
 	}
 	result.Losses, err = r.train(ctx, plan, trained, fingerprint)
-	if err != nil || !r.isFirstRank() {
+	if err != nil {
 		return nil, err
 	}
 	result.After, err = r.score(ctx, held, trained)
-	if err == nil {
+	if err == nil && r.isFirstRank() {
 		err = r.save(ctx)
 	}
-	if err != nil {
+	// The other ranks wait here, so that each finds the whole result, or learns why there is none.
+	err = ranks.Agree(r.world, err)
+	if err != nil || !r.isFirstRank() {
 		return nil, err
 	}
 	return new(*result), nil // a copy, so that the rest is freed

@@ -152,15 +152,18 @@ func chooseLayout(data []byte, name string, chosen map[string]string) (*table.Ta
 	var rows *table.Table
 	var found map[string]string
 	var optional []string
+	// The error is that of the layout which came nearest, with the most of its columns.
 	var failure error
+	var nearest layout
+	var nearestFound map[string]string
 	for _, l := range layouts() {
 		if !l.has(slices.Collect(maps.Keys(chosen))) {
 			continue
 		}
 		opened, columns, err := l.open(data, name, chosen)
 		switch {
-		case err != nil && (failure == nil || len(columns) > 0):
-			failure = err // of the layout that came nearest
+		case err != nil && (failure == nil || len(columns) > len(nearestFound)):
+			failure, nearest, nearestFound = err, l, columns
 		case err == nil && rows != nil:
 			const advice = "it has the columns of two jobs, %q and %q: choose one, as with --column %s=%s"
 			role := l.needed[0]
@@ -180,42 +183,61 @@ func chooseLayout(data []byte, name string, chosen map[string]string) (*table.Ta
 		roles := slices.Sorted(maps.Keys(chosen))
 		return nil, nil, fmt.Errorf("no job has the columns %q: want %s", roles, wantedColumns)
 	case errors.Is(failure, table.ErrNoColumn):
-		const advice = "%w. Want %s; or say which is which, as with --column text=NAME"
-		return nil, nil, fmt.Errorf(advice, failure, wantedColumns)
+		const advice = "%w. Want %s; or say which is which, as with --column %s=NAME"
+		return nil, nil, fmt.Errorf(advice, failure, wantedColumns, nearest.firstLacking(nearestFound))
 	}
 	return nil, nil, failure
 }
 
+func (l layout) roles() []string { return slices.Concat(l.needed, l.optional) }
+
 func (l layout) has(roles []string) bool {
-	isForeign := func(role string) bool { return !slices.Contains(slices.Concat(l.needed, l.optional), role) }
+	isForeign := func(role string) bool { return !slices.Contains(l.roles(), role) }
 	return !slices.ContainsFunc(roles, isForeign)
+}
+
+// firstLacking returns the first role that has no column.
+func (l layout) firstLacking(found map[string]string) string {
+	roles := l.roles()
+	at := slices.IndexFunc(roles, func(role string) bool { return found[role] == "" })
+	return roles[max(at, 0)]
+}
+
+// findHeader opens the table at a row with any of the layout's columns, so that an error can name one that it lacks.
+func (l layout) findHeader(data []byte, file string, chosen map[string]string) (_ *table.Table, first error) {
+	for _, role := range l.roles() {
+		for _, name := range namesFor(role, chosen) {
+			rows, err := table.Open(bytes.NewReader(data), file, name)
+			if err == nil {
+				return rows, nil
+			}
+			first = cmp.Or(first, err)
+		}
+	}
+	return nil, first
 }
 
 // open returns the columns that it has found, even with an error.
 func (l layout) open(data []byte, file string, chosen map[string]string) (*table.Table, map[string]string, error) {
-	var rows *table.Table
-	var err error
-	for _, name := range slices.Backward(namesFor(l.needed[0], chosen)) {
-		opened, failure := table.Open(bytes.NewReader(data), file, name)
-		if failure == nil {
-			rows = opened
-		}
-		err = failure
-	}
-	if rows == nil {
+	rows, err := l.findHeader(data, file, chosen)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(rows.Columns) == 0 {
 		return nil, nil, errors.New("it has no rows")
 	}
 	found := map[string]string{}
-	for _, role := range slices.Concat(l.needed, l.optional) {
+	var failure error
+	for _, role := range l.roles() {
 		column, err := findColumn(rows, namesFor(role, chosen))
 		if err == nil {
 			found[role] = column
 		} else if chosen[role] != "" || slices.Contains(l.needed, role) {
-			return nil, found, err
+			failure = cmp.Or(failure, err)
 		}
+	}
+	if failure != nil {
+		return nil, found, failure
 	}
 	return rows, found, nil
 }

@@ -116,15 +116,19 @@ func (r *tuner) encodePairs(ctx context.Context, e *Embedder) error {
 	})
 }
 
-// checkNegatives looks at how many rows each query is compared with.
-func (r *tuner) checkNegatives(plan tuning.Plan, ranks int) error {
-	if plan.Batch == 1 {
-		return errors.New("an embedder needs a batch of at least 2, since the other rows are each one's negatives")
+var errNoNegatives = errors.New(
+	"an embedder needs a batch of at least 2, since the other rows are each one's negatives")
+
+// shareAmongRanks takes negatives from a query only if the user chose the batch, and then warns of that.
+func (r *tuner) shareAmongRanks(plan tuning.Plan, rows, ranks int) tuning.Plan {
+	if r.Batch == 0 {
+		return plan.Widened(rows, ranks)
 	}
-	if parts := tuning.Contests(plan.Batch, ranks); parts > 1 {
+	plan = plan.Divided(ranks)
+	if parts := plan.Contests; parts > 1 {
 		const warning = "Each batch is shared by %d ranks, so a query sees the documents of about %d rows, " +
 			"and not of %d. For as many as in one process, give a batch of %d."
 		r.warnf(warning, parts, plan.Batch/parts, plan.Batch, plan.Batch*ranks)
 	}
-	return nil
+	return plan
 }

@@ -241,12 +241,17 @@ func TestTuningRefuses(t *testing.T) {
 }
 
 func TestAnEmbedderIsToldOfFewNegatives(t *testing.T) {
-	var r tuner
-	if r.checkNegatives(tuning.Plan{Batch: 1}, 1) == nil {
-		t.Error("a batch of one row passes")
+	settings := Tuning{Model: checkpointtest.Critic().Folder(t, nil), Folder: t.TempDir(), Batch: 1}
+	settings.Examples = paired(4, false)
+	if _, err := Tune(t.Context(), settings); !errors.Is(err, errNoNegatives) {
+		t.Errorf("a batch of one row got %v", err)
 	}
-	for _, ranks := range []int{1, 4} {
-		must(t, r.checkNegatives(tuning.Plan{Batch: 32}, ranks))
+	var r tuner
+	for _, chosen := range []int{0, 32} { // the default batch loses no negatives
+		r.Batch = chosen
+		for _, ranks := range []int{1, 4} {
+			r.shareAmongRanks(tuning.Plan{Epochs: 2, Batch: 32}, 6400, ranks)
+		}
 	}
 	if got := r.result.Warnings; len(got) != 1 || !strings.Contains(got[0], "about 8 rows, and not of 32") {
 		t.Errorf("the warnings are %q", got)

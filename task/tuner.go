@@ -173,9 +173,10 @@ func (r *tuner) run(ctx context.Context) (*TuningResult, error) {
 	}
 	plan := r.learner.Complete(tuning.Plan{Epochs: r.Epochs, Batch: r.Batch, Rate: r.Rate, Seed: r.Seed}, trained)
 	if r.job == format.Embedding {
-		if err := r.checkNegatives(plan, r.world.Count()); err != nil {
-			return nil, err
+		if plan.Batch == 1 {
+			return nil, errNoNegatives
 		}
+		plan = r.shareAmongRanks(plan, len(trained), r.world.Count())
 	}
 	result := &r.result
 	result.Job, result.Model, result.Trained, result.HeldOut = jobName(r.job), r.Model, len(trained), len(held)

@@ -15,6 +15,9 @@ type Plan struct {
 	Epochs, Batch int
 	Rate          float64
 	Seed          int64
+	// Contests counts the parts of an embedder's batch, each for one rank. A query sees only the documents
+	// of its own part. Zero means one.
+	Contests int
 }
 
 // Complete fills in the fields that are zero. A few rows get small batches and many
@@ -33,7 +36,7 @@ func (l *Learner) Complete(p Plan, rows []Row) Plan {
 		// Its rows are each other's negatives, so a batch is one pass, which may take twice the usual memory.
 		meanTokens := generic.CeilDiv(tokensOf(rows), len(rows))
 		batch = min(2*batch, 32, max(2*l.passTokens()/meanTokens, leastContest))
-		rate, wantedSteps, leastEpochs = 3e-5, 40, leastEpochs-1
+		rate, wantedSteps, leastEpochs = 3e-5, embedderSteps, leastEpochs-1
 	case format.Answering:
 		batch /= 2
 		rate, wantedSteps, leastEpochs = 3e-5, 60, leastEpochs-1
@@ -77,22 +80,39 @@ func evenPart[T any](list []T, i, count int) []T {
 	return list[edge(i):edge(i+1)]
 }
 
-// leastContest is the fewest rows that give an embedder enough negatives.
-const leastContest = 8
+const (
+	// leastContest is the fewest rows that give an embedder enough negatives.
+	leastContest = 8
+	// embedderSteps is how many it takes for an embedder to learn anything.
+	embedderSteps = 40
+)
 
-// Contests returns how many parts an embedder's batch is cut into. A query sees only the documents of its own.
-func Contests(rows, ranks int) int { return max(min(ranks, rows/leastContest), 1) }
+// Widened gives each rank a whole batch of an embedder's plan, so that a query has as many negatives as in one
+// process. It leaves ranks idle rather than have too few steps.
+func (p Plan) Widened(rows, ranks int) Plan {
+	p.Contests = max(min(ranks, rows/p.Batch, p.Steps(rows)/embedderSteps), 1)
+	p.Batch *= p.Contests
+	return p
+}
+
+// Divided shares out an embedder's batch among the ranks, so that a query has fewer negatives.
+func (p Plan) Divided(ranks int) Plan {
+	p.Contests = max(min(ranks, p.Batch/leastContest), 1)
+	return p
+}
+
+// contests cuts an embedder's batch into its parts.
+func (p Plan) contests(batch []Row) (parts [][]Row) {
+	count := max(p.Contests, 1)
+	for i := range count {
+		parts = append(parts, evenPart(batch, i, count))
+	}
+	return parts
+}
 
 // passes cuts a batch into at most so many parts, each of which goes through the network at once.
 // They bound the memory, and give each rank its share.
 func (l *Learner) passes(batch []Row, ranks, most int) (parts [][]Row) {
-	if l.job == format.Embedding {
-		count := Contests(len(batch), ranks)
-		for i := range count {
-			parts = append(parts, evenPart(batch, i, count))
-		}
-		return parts
-	}
 	// Attention pads a pass's texts to its longest, so those of like lengths go together.
 	texts := byLength(batch)
 	tokens := tokensOf(texts)

@@ -77,13 +77,20 @@ func (r *Run) feed(pass int) (float64, error) {
 	slots := r.batches.Batch
 	step, i := pass/slots, pass%slots
 	if step != r.cut {
-		r.cut, r.parts = step, r.learner.passes(r.Batch(step), r.world.Count(), slots)
+		r.cut, r.parts = step, r.partsOf(r.Batch(step))
 	}
 	if i >= len(r.parts) {
 		return 0, nil
 	}
 	choices, err := r.learner.objective.set(r.parts[i])
 	return float64(choices), err
+}
+
+func (r *Run) partsOf(batch []Row) [][]Row {
+	if r.learner.job == format.Embedding {
+		return r.batches.contests(batch)
+	}
+	return r.learner.passes(batch, r.world.Count(), r.batches.Batch)
 }
 
 // Step takes the next one.

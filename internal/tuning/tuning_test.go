@@ -77,6 +77,25 @@ func TestPassesAddUpToTheirBatch(t *testing.T) {
 	}
 }
 
+func TestRanksTakeNoNegativesFromADefaultBatch(t *testing.T) {
+	for _, c := range []struct{ rows, ranks, busy, steps int }{
+		{6400, 1, 1, 400},
+		{6400, 4, 4, 100},
+		{1280, 4, 2, 40},
+		{320, 4, 1, 20},
+	} {
+		plan := Plan{Epochs: 2, Batch: 32}.Widened(c.rows, c.ranks)
+		r := Run{learner: &Learner{job: format.Embedding}, batches: batches{Plan: plan, rows: make([]Row, c.rows)}}
+		var sizes []int
+		for _, part := range r.partsOf(r.Batch(0)) {
+			sizes = append(sizes, len(part))
+		}
+		if !slices.Equal(sizes, slices.Repeat([]int{32}, c.busy)) || r.Steps() != c.steps {
+			t.Errorf("%+v: got %d steps, with parts of %v rows", c, r.Steps(), sizes)
+		}
+	}
+}
+
 func TestHoldOutKeepsLabelsAndTwinsTogether(t *testing.T) {
 	rows := []Kin{{"only", "rare"}}
 	for i := range 99 {

@@ -39,10 +39,9 @@ func readConfig(folder, adapter *format.Folder) ([]byte, error) {
 }
 
 // Check returns the error that Import would for a config, whatever the weights.
-func Check(config []byte) (err error) {
-	defer graph.Catch(&err)
-	build(parseSettings(config), format.Use{}, func(string) layers.Weights { return imagined{} })
-	return nil
+func Check(config []byte) error {
+	_, err := Imagine(config, format.Use{})
+	return err
 }
 
 // CheckDecoder is [Check] for a model that is to generate text.

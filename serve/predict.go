@@ -2,11 +2,9 @@ package serve
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -52,16 +50,16 @@ func (x *exchange) predict() error {
 		NoTruncation: !truncate,
 		TruncateLeft: strings.EqualFold(direction, "left"),
 	}
-	logits, err := x.classify(m, inputs.sequences, cut)
+	labels, err := x.classify(m, inputs.sequences, cut, raw)
 	if err != nil {
 		return err
 	}
 	return x.write(http.StatusOK, "application/json", func(w io.Writer) error {
 		if !inputs.isBatch {
-			return writeJSON(w, "", predictions(logits[0], raw))
+			return writeJSON(w, "", predictions(labels[0]))
 		}
-		for i, row := range logits {
-			if err := writeJSON(w, generic.Pick(i == 0, "[", ","), predictions(row, raw)); err != nil {
+		for i, row := range labels {
+			if err := writeJSON(w, generic.Pick(i == 0, "[", ","), predictions(row)); err != nil {
 				return err
 			}
 		}
@@ -93,30 +91,33 @@ func (in *predictInputs) reader(most int) member {
 }
 
 // classify queues again for each few inputs, so that a short request waits for no long one.
-func (x *exchange) classify(m *served, sequences [][]string, cut tokenizer.EncodeOptions) ([][]task.Label, error) {
+func (x *exchange) classify(
+	m *served, sequences [][]string, cut tokenizer.EncodeOptions, raw bool,
+) ([][]task.Label, error) {
 	const labelBytes = 24
 	if err := x.account.Take(tokenizingCost * longest(slices.Concat(sequences...))); err != nil {
 		return nil, err
 	}
-	var logits [][]task.Label
-	for len(logits) < len(sequences) {
+	score := generic.Pick(raw, m.Classifier.Logits, m.Classifier.ClassifyEncoded)
+	var labels [][]task.Label
+	for len(labels) < len(sequences) {
 		err := x.run(m, func() error {
-			turn, err := encodeTurn(m.Classifier.Tokenizer(), sequences, len(logits), cut)
+			turn, err := encodeTurn(m.Classifier.Tokenizer(), sequences, len(labels), cut)
 			if err != nil {
 				return err
 			}
-			some, err := m.Classifier.Logits(x.ctx, turn)
+			some, err := score(x.ctx, turn)
 			if err != nil {
 				return err
 			}
-			logits = append(logits, some...)
+			labels = append(labels, some...)
 			return x.account.Take(labelBytes * len(some) * len(some[0]))
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return logits, nil
+	return labels, nil
 }
 
 // encodeTurn returns a turn's worth of inputs, from first on.
@@ -144,19 +145,6 @@ func encodeTurn(
 	return turn, nil
 }
 
-// predictions puts the best first. Unless they stay raw, logits go through a softmax, or a lone one
-// through a sigmoid, whatever the model's problem_type.
-func predictions(logits []task.Label, raw bool) []prediction {
-	slices.SortStableFunc(logits, func(a, b task.Label) int { return cmp.Compare(b.Score, a.Score) })
-	largest, total := logits[0].Score, 0.0
-	if len(logits) == 1 { // a sigmoid is a softmax with 0
-		total = math.Exp(-largest)
-	}
-	for _, logit := range logits {
-		total += math.Exp(logit.Score - largest)
-	}
-	return generic.Map(logits, func(logit task.Label) prediction {
-		score := generic.Pick(raw, logit.Score, math.Exp(logit.Score-largest)/total)
-		return prediction{float32(score), logit.Name}
-	})
+func predictions(labels []task.Label) []prediction {
+	return generic.Map(labels, func(l task.Label) prediction { return prediction{float32(l.Score), l.Name} })
 }

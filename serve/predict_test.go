@@ -59,14 +59,28 @@ func TestPredict(t *testing.T) {
 	expect(t, w, http.StatusRequestEntityTooLarge, "the limit is 8")
 }
 
+const fourLabels = `, "id2label": {"0": "a", "1": "b", "2": "c", "3": "d"}`
+
 func TestPredictWithManyClasses(t *testing.T) {
 	w := tiny.CriticWeights()
 	w["classifier.weight"] = tensor.Zeros(tensor.Float32, 4, 2)
 	w["classifier.bias"] = tensor.Zeros(tensor.Float32, 4)
-	config := tiny.CriticConfig(`, "id2label": {"0": "a", "1": "b", "2": "c", "3": "d"}`)
+	config := tiny.CriticConfig(fourLabels)
 	s := predictor(t, tiny.Files{"config.json": config, "model.safetensors": w.File()})
 	many := `{"inputs": [["good"]` + strings.Repeat(`, ["bad"]`, 300) + "]}"
 	expect(t, call(t.Context(), s, "/predict", many), http.StatusOK, `{"score":0.25,"label":"d"}]]`)
+}
+
+func TestPredictFollowsTheProblemType(t *testing.T) {
+	w := tiny.CriticWeights()
+	w["classifier.weight"] = tensor.Zeros(tensor.Float32, 4, 2)
+	w["classifier.bias"] = tensor.Zeros(tensor.Float32, 4)
+	for problem, score := range map[string]string{"multi_label_classification": "0.5", "regression": "0"} {
+		config := tiny.CriticConfig(fourLabels + `, "problem_type": "` + problem + `"`)
+		s := predictor(t, tiny.Files{"config.json": config, "model.safetensors": w.File()})
+		reply := call(t.Context(), s, "/predict", `{"inputs": "good"}`)
+		expect(t, reply, http.StatusOK, `{"score":`+score+`,"label":"d"}]`)
+	}
 }
 
 func FuzzPredict(f *testing.F) {

@@ -56,9 +56,20 @@ func (c *TextClassifier) Classify(ctx context.Context, texts []string) ([][]Labe
 	return labels, nil
 }
 
-// Logits returns, for each input from the classifier's tokenizer, the labels in the
-// model's order, with its logits for their scores. An input must be within [TextClassifier.MaxLength].
+// ClassifyEncoded is [TextClassifier.Classify] for texts or pairs that the classifier's tokenizer has encoded.
+// An input must be within [TextClassifier.MaxLength].
+func (c *TextClassifier) ClassifyEncoded(ctx context.Context, inputs []tokenizer.Encoding) ([][]Label, error) {
+	return c.label(ctx, inputs, c.scorer.classes)
+}
+
+// Logits is [TextClassifier.ClassifyEncoded] with the model's logits for the scores.
 func (c *TextClassifier) Logits(ctx context.Context, inputs []tokenizer.Encoding) ([][]Label, error) {
+	unscaled := c.scorer.classes
+	unscaled.Problem = "regression"
+	return c.label(ctx, inputs, unscaled)
+}
+
+func (c *TextClassifier) label(ctx context.Context, inputs []tokenizer.Encoding, known classes) ([][]Label, error) {
 	labels := make([][]Label, len(inputs))
 	encode := func(i int) (tokenizer.Encoding, error) {
 		input := inputs[i]
@@ -70,11 +81,9 @@ func (c *TextClassifier) Logits(ctx context.Context, inputs []tokenizer.Encoding
 		}
 		return input, nil
 	}
-	err := c.scorer.score(ctx, len(inputs), encode, func(i int, logits []float32) error {
-		for class, logit := range logits {
-			labels[i] = append(labels[i], Label{c.scorer.name(class), float64(logit)})
-		}
-		return checkFinite(logits)
+	err := c.scorer.score(ctx, len(inputs), encode, func(i int, logits []float32) (err error) {
+		labels[i], err = known.rank(logits)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -11,7 +11,8 @@ import (
 // It cannot if an init function or a package's variable refers to them.
 func TestEmbeddingLinksNoOtherJob(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "embed")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "-ldflags=-s -w -dumpdep", "./testdata/embed")
+	const listReferences = "-ldflags=-s -w -dumpdep"
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, listReferences, "./testdata/embed")
 	references, err := build.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %.2000s", err, references)

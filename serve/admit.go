@@ -15,7 +15,7 @@ var (
 )
 
 // admit reads a request's body and handles it, if there is room for both.
-func (x *exchange) admit(handle func(*exchange) error) error {
+func (x *exchange) admit(handle func(*exchange) error) (err error) {
 	if x.r.ContentLength > x.config.MaxBody {
 		return x.tooLarge()
 	}
@@ -27,9 +27,15 @@ func (x *exchange) admit(handle func(*exchange) error) error {
 	}
 	// Only now is it counted, so that uploads which stall fill no queue.
 	defer x.admitted.Add(-1)
-	if x.admitted.Add(1) > int64(x.config.MaxRequests) {
+	admitted := x.admitted.Add(1)
+	if admitted > int64(x.config.MaxRequests) {
 		return errQueueFull
 	}
+	x.crowdedBefore = x.crowdedArrivals.Load()
+	if admitted > fewRequests {
+		x.crowdedArrivals.Add(1)
+	}
+	defer func() { err = x.leaveModel(err) }()
 	return handle(x)
 }
 

@@ -35,7 +35,8 @@ type Config struct {
 	// It does not apply to generators and transcribers, whose texts share their passes.
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
-	// waits half of that for its turn gets a 429, and one that runs past it a 504.
+	// waits half of that for its turn gets a 429, and one that runs past it a 504. If it ran past it among
+	// more than eight requests, it gets a 429, and its model admits half as many until it answers quickly again.
 	// A stream that has had its turn gets a 504 only if its model computes nothing for that long.
 	Timeout time.Duration
 	// Logger gets a record for each request, and none of their contents: [slog.Default].

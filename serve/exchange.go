@@ -30,6 +30,8 @@ type exchange struct {
 
 	body              []byte
 	received, hadTurn bool
+	entered           *served // whose throttle counts the request
+	crowdedBefore     int64   // the server's crowdedArrivals when the request was admitted
 
 	// For the log and the metrics.
 	status    int // 0 until the headers are written

@@ -97,6 +97,27 @@ func TestTimeout(t *testing.T) {
 	expect(t, both[1], 504, "400ms")
 }
 
+func TestATimeoutInACrowdIsA429(t *testing.T) {
+	s := newServer(t, serve.Config{MaxRuns: 1})
+	ctx, expire := context.WithCancelCause(t.Context())
+	late := make(chan *httptest.ResponseRecorder)
+	go func() { late <- call(ctx, s, spin, endless) }()
+	await(t, s, "skiff_requests_in_flight 1")
+	crowd, leave := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer leave()
+	for range 12 {
+		clients.Go(func() { call(crowd, s, spin, endless) })
+	}
+	await(t, s, "skiff_requests_in_flight 13")
+
+	expire(context.DeadlineExceeded)
+	expect(t, <-late, 429, "among so many others")
+	expect(t, call(t.Context(), s, spin, endless), 429, "as many requests as it can answer")
+	expect(t, call(t.Context(), s, infer, xorRequest), 200)
+}
+
 // dawdler takes some time over each event.
 type dawdler struct{ *httptest.ResponseRecorder }
 

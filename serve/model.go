@@ -206,9 +206,10 @@ func (m Model) abilities() (verbs []string) {
 // served is a model in a server.
 type served struct {
 	Model
-	name    string
-	runs    chan struct{} // has an element for each run under way
-	batcher *batcher
+	name     string
+	runs     chan struct{} // has an element for each run under way
+	batcher  *batcher
+	throttle throttle
 	// tokenBytes waits for its first use, since it takes a moment for a large vocabulary.
 	tokenBytes func() ([][]byte, error)
 }
@@ -232,6 +233,9 @@ func (x *exchange) model(name string, a ability) (*served, error) {
 	x.modelName = name
 	if !a.has(m.Model) {
 		return nil, badRequest("the model %q cannot %s: it can %s", name, a.verb, strings.Join(m.abilities(), " and "))
+	}
+	if runsModel := x.r.Method == http.MethodPost && a.verb != tokenizes.verb; runsModel {
+		return m, x.enterModel(m)
 	}
 	return m, nil
 }

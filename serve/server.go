@@ -32,6 +32,8 @@ type Server struct {
 	admitted atomic.Int64 // requests that wait or run
 	uploads  uploads
 	draining atomic.Bool
+	// crowdedArrivals counts the requests with which there came to be more than [fewRequests].
+	crowdedArrivals atomic.Int64
 }
 
 // New returns a server for models by name.
@@ -61,6 +63,7 @@ func New(models map[string]Model, config Config) (*Server, error) {
 	s.metrics = newMetrics(&s.admitted, s.memory)
 	for _, name := range s.names {
 		m := &served{Model: models[name], name: name, runs: make(chan struct{}, config.MaxRuns)}
+		m.throttle.timeout = config.Timeout
 		s.models[name] = m
 		if m.Embedder != nil {
 			m.batcher = &batcher{embed: s.embedTurn(m), workers: config.MaxRuns}

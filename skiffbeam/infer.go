@@ -3,6 +3,7 @@ package skiffbeam
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
@@ -22,8 +23,8 @@ func init() {
 //
 // Elements whose tensors differ only in the first dimension are joined along it, and the
 // outputs are cut apart again. By default that is done only if the model gives this dimension
-// one name on every input and output. Set BatchSize above 1 if it is a batch all the same,
-// or to 1 if it has one name but is no batch, as a length of time is not.
+// one name on every input and output, and the name contains "batch". Otherwise elements run
+// one at a time. Set BatchSize above 1 to promise that the dimension is a batch all the same.
 func Infer(s beam.Scope, config Config, inputs beam.PCollection) beam.PCollection {
 	config.mustBeValid()
 	return beam.ParDo(s.Scope("skiffbeam.Infer"), &inferFn{Config: config}, inputs)
@@ -55,19 +56,23 @@ func (f *inferFn) Setup() (err error) {
 }
 
 // hasBatch reports whether all ports leave their first dimension open: under one
-// name, unless the user has promised that it is a batch.
+// name that means a batch, unless the user has promised that it is one.
 func hasBatch(ports []skiff.Port, promised bool) bool {
 	for _, p := range ports {
 		open := p.Shape.Rank() > 0 && p.Shape.At(0) < 0
 		if promised && (open || p.AnyRank) {
 			continue
 		}
-		if !open || p.DimNames[0] == "" || p.DimNames[0] != ports[0].DimNames[0] {
+		if !open || !meansBatch(p.DimNames[0]) || p.DimNames[0] != ports[0].DimNames[0] {
 			return false
 		}
 	}
 	return true
 }
+
+// meansBatch does not trust a name such as "N", which may count one element's points or
+// time steps. Joining along such a dimension would let elements change each other's results.
+func meansBatch(dimension string) bool { return strings.Contains(strings.ToLower(dimension), "batch") }
 
 func (f *inferFn) StartBundle(emitTensors) { f.batch.reset() }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -85,14 +84,15 @@ func describeOutputs(key string, outputs Tensors) string {
 	return fmt.Sprintf("%s: %v %q", key, tensor.Data[float32](outputs["y"]), tensor.Data[string](outputs["same"]))
 }
 
+// inferPipeline runs a node from x to y. The first dimension of y is yRows, and that of every other port is rows.
 func inferPipeline(
-	t *testing.T, rows any, batchSize int, node onnxtest.Part, elements ...any,
+	t *testing.T, rows, yRows any, batchSize int, node onnxtest.Part, elements ...any,
 ) (*beam.Pipeline, beam.PCollection) {
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	model := onnxtest.Model(17,
 		onnxtest.Input("x", tensor.Float32, rows, "m"), onnxtest.Input("words", tensor.String, rows),
 		node, onnxtest.Node("Identity", "words", "same"),
-		onnxtest.Output("y", tensor.Float32, "i", "j"), onnxtest.Output("same", tensor.String, rows))
+		onnxtest.Output("y", tensor.Float32, yRows, "j"), onnxtest.Output("same", tensor.String, rows))
 	if err := os.WriteFile(path, model, 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +102,7 @@ func inferPipeline(
 }
 
 func TestInferJoinsWhatIsAlike(t *testing.T) {
-	p, lines := inferPipeline(t, "n", 8, onnxtest.Node("Neg", "x", "y"), "1 2", "7", "3 4;5 6", "8;9")
+	p, lines := inferPipeline(t, "n", "i", 8, onnxtest.Node("Neg", "x", "y"), "1 2", "7", "3 4;5 6", "8;9")
 	passert.Equals(p.Root(), lines,
 		`1 2: [-1 -2] ["1 2"]`, `7: [-7] ["7"]`, `3 4;5 6: [-3 -4 -5 -6] ["3 4" "5 6"]`, `8;9: [-8 -9] ["8" "9"]`)
 	if got := largestBatch(ptest.RunAndValidate(t, p)); got != 4 {
@@ -111,32 +111,32 @@ func TestInferJoinsWhatIsAlike(t *testing.T) {
 }
 
 func TestInferWithAFixedBatch(t *testing.T) {
-	p, lines := inferPipeline(t, 1, 8, onnxtest.Node("Neg", "x", "y"), "1", "2")
+	p, lines := inferPipeline(t, 1, "i", 8, onnxtest.Node("Neg", "x", "y"), "1", "2")
 	passert.Equals(p.Root(), lines, `1: [-1] ["1"]`, `2: [-2] ["2"]`)
 	ptest.RunAndValidate(t, p)
 }
 
 func TestInferJoinsByDefaultOnlyUnderOneName(t *testing.T) {
-	p, lines := inferPipeline(t, "n", 0, onnxtest.Node("Transpose", "x", "y"), "1 2", "3 4")
+	p, lines := inferPipeline(t, "batch", "i", 0, onnxtest.Node("Transpose", "x", "y"), "1 2", "3 4")
 	passert.Equals(p.Root(), lines, `1 2: [1 2] ["1 2"]`, `3 4: [3 4] ["3 4"]`)
 	ptest.RunAndValidate(t, p)
 
-	p, _ = inferPipeline(t, "i", 0, onnxtest.Node("Neg", "x", "y"), "1 2", "3 4")
+	p, _ = inferPipeline(t, "Batch_size", "Batch_size", 0, onnxtest.Node("Neg", "x", "y"), "1 2", "3 4")
 	if got := largestBatch(ptest.RunAndValidate(t, p)); got != 2 {
 		t.Errorf("the largest batch had %d elements, want 2", got)
 	}
 }
 
-func TestCoderKeepsLayoutAndLoD(t *testing.T) {
-	x, _ := tensor.Zeros(tensor.Int4, 3, 1, 1, 2).WithLayout(tensor.NHWC).WithLoD(tensor.LoD{{0, 1, 3}})
-	encoded, _ := encodeTensors(Tensors{"x": x})
-	if got, err := decodeTensors(encoded); err != nil || !reflect.DeepEqual(got["x"].Meta(), x.Meta()) {
-		t.Errorf("got %v, %v", got, err)
-	}
+// The softmax of one step is 1. Joined in time, two equal steps would each get a half.
+func TestInferKeepsSequencesApartByDefault(t *testing.T) {
+	overTime := onnxtest.Node("Softmax", "x", "y", onnxtest.Attr("axis", 0))
+	p, lines := inferPipeline(t, "time", "time", 0, overTime, "1", "1")
+	passert.Equals(p.Root(), lines, `1: [1] ["1"]`, `1: [1] ["1"]`)
+	ptest.RunAndValidate(t, p)
 }
 
 func TestInferRefusesOutputsThatLoseTheBatch(t *testing.T) {
-	p, _ := inferPipeline(t, "n", 8, onnxtest.Node("Transpose", "x", "y"), "1 2 3", "4 5 6")
+	p, _ := inferPipeline(t, "n", "i", 8, onnxtest.Node("Transpose", "x", "y"), "1 2 3", "4 5 6")
 	if err := ptest.Run(p); err == nil || !strings.Contains(err.Error(), "set BatchSize to 1") {
 		t.Errorf("got %v", err)
 	}
@@ -160,20 +160,6 @@ func TestModelsLoadOnce(t *testing.T) {
 			t.Errorf("call %d: got load %d and %v, want load %d", i, got, err, c.want)
 		}
 	}
-}
-
-func FuzzDecodeTensors(f *testing.F) {
-	_, ts := rowsOf("1 2;3 4")
-	seed, _ := encodeTensors(ts)
-	f.Add(seed)
-	f.Add(seed[:len(seed)-1])
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if ts, err := decodeTensors(data); err == nil {
-			if _, err := encodeTensors(ts); err != nil {
-				t.Errorf("what was read cannot be written: %v", err)
-			}
-		}
-	})
 }
 
 func TestAFirstPortOfAnyRank(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 	settingsFile = "inference.yml"
 	// largestList is a hundred times the size of PP-OCRv5's.
 	largestList = 16 << 20
+	// largestSettings is six times the size of PP-OCRv5's. YAML is parsed whole, and slowly, before it can be counted.
+	largestSettings = 1 << 20
 
 	mostSettings, deepestSetting = 1 << 20, 64
 	// longestKey is far longer than any key that is looked up.
@@ -78,6 +80,9 @@ func readSettings(path locate.File) (inferenceSettings, error) {
 
 // parseSettings keeps each scalar as it is written, since 0 and ~ are characters too.
 func parseSettings(text string) (inferenceSettings, error) {
+	if len(text) > largestSettings {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", largestSettings>>20)
+	}
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
 		return nil, err

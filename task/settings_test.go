@@ -18,6 +18,10 @@ func TestSettingsFollowAliasesWithinLimits(t *testing.T) {
 	if _, err := parseSettings("a: &a [*a, *a]"); err == nil || !strings.Contains(err.Error(), "nested up to") {
 		t.Errorf("of a loop, got %v", err)
 	}
+	large := strings.Repeat("- 1\n", 1<<18+1)
+	if _, err := parseSettings(large); err == nil || !strings.Contains(err.Error(), "1 MiB") {
+		t.Errorf("of a large file, got %v", err)
+	}
 }
 
 func FuzzInferenceSettings(f *testing.F) {

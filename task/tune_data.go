@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/table"
 )
@@ -122,12 +123,12 @@ const maxExampleBytes = 1 << 30
 //
 // Others are ignored. For columns with other names, give those by their roles, as in {"text": "review"}.
 func ReadExamples(r io.Reader, name string, columns map[string]string) ([]Example, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxExampleBytes+1))
+	data, err := bounded.ReadAll(r, maxExampleBytes)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("it is past the limit of %d GiB", maxExampleBytes>>30)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxExampleBytes {
-		return nil, fmt.Errorf("it is past the limit of %d GiB", maxExampleBytes>>30)
 	}
 	rows, found, err := chooseLayout(data, name, columns)
 	if err != nil {

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -43,7 +43,7 @@ func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*to
 	return loaded, nil
 }
 
-// readTokenizerFile stops just past the size that package tokenizer refuses.
+// readTokenizerFile has the same limit as package tokenizer.
 func readTokenizerFile(file locate.File) ([]byte, error) {
 	const largest = 256 << 20
 	opened, err := file.Open()
@@ -51,7 +51,11 @@ func readTokenizerFile(file locate.File) ([]byte, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	return io.ReadAll(io.LimitReader(opened, largest+1))
+	data, err := bounded.ReadAll(opened, largest)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", file, largest>>20)
+	}
+	return data, err
 }
 
 func (t textSettings) tokenizerSettings(files *settingsReader) tokenizer.Settings {

@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -83,7 +84,11 @@ func decode(r io.ReaderAt, size int64) (_ *File, err error) {
 	case startsLike(head, "PK\x03\x04"), startsLike(head, "PK\x05\x06"):
 		return readNPZ(r, size, &left)
 	}
-	return readPB(r, size, head[0])
+	file, err := readPB(r, size, head[0])
+	if err != nil {
+		return nil, cmp.Or(safetensors.CheckHeaderSize(head), err)
+	}
+	return file, nil
 }
 
 // startsLike accepts a file that ends inside the magic, too.

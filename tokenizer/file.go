@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/gguf"
 )
@@ -38,6 +39,8 @@ func Load(path string) (*Tokenizer, error) { return load(path, Settings{}.parser
 
 type parser func([]byte) (*Tokenizer, error)
 
+var errTooLarge = fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+
 func load(path string, parse parser) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -55,6 +58,9 @@ func read(f *os.File, parse parser) (*Tokenizer, error) {
 	contents := bufio.NewReader(io.LimitReader(f, maxFileBytes+1))
 	if head, _ := contents.Peek(contents.Size()); gguf.Is(head) {
 		return loadGGUF(f)
+	}
+	if bounded.IsLargerFile(f, maxFileBytes) {
+		return nil, errTooLarge
 	}
 	data, err := io.ReadAll(contents)
 	if err != nil {
@@ -177,7 +183,7 @@ func withoutBOM(data []byte) ([]byte, error) {
 
 func decodeFile(data []byte) (*fileSpec, error) {
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+		return nil, errTooLarge
 	}
 	data, err := withoutBOM(data)
 	if err != nil {

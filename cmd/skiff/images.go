@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/media/picture/imagefile"
 	"github.com/skiff/skiff/internal/tools/describe"
 )
@@ -117,8 +118,8 @@ func readImageFile(name string, in io.Reader) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	data, err := io.ReadAll(io.LimitReader(in, largestImageFile+1))
-	if len(data) > largestImageFile {
+	data, err := bounded.ReadAll(in, largestImageFile)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		return nil, errors.New("the file is over 1 GiB: shrink the image, or cut it into parts")
 	}
 	return data, err

@@ -122,9 +122,10 @@ func (c *tuneCommand) read(ctx context.Context) ([]task.Example, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := interruptible(ctx, file)
-	defer source.Close()
-	examples, err := task.ReadExamples(source, c.data, c.columns)
+	defer file.Close()
+	examples, err := unlessCancelled(ctx, func() ([]task.Example, error) {
+		return task.ReadExamples(file, c.data, c.columns)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.data, err)
 	}

@@ -326,6 +326,7 @@ func TestBrokenCheckpointsNameTheCause(t *testing.T) {
 		"has no weight_map":                       {checkpoint.Weights: "", checkpoint.Index: `{}`},
 		"truncated":                               {checkpoint.Weights: whole[:len(whole)-1]},
 		"Git LFS":                                 {checkpoint.Weights: "version https://git-lfs.github.com/spec/v1\n"},
+		"has 100000001 bytes, but the limit":      {checkpoint.Weights: "\x01\xe1\xf5\x05\x00\x00\x00\x00{}"},
 		"not a safetensors file":                  {checkpoint.Weights: "some words"},
 		`no weight "classifier.weight"`:           renamed("classifier", "score"),
 		"config.json implies [9, 2]":              configured(`"vocab_size": 9`),

@@ -72,7 +72,8 @@ func openHeader(folder *format.Folder, name string) (*format.File, *safetensors.
 		return nil, nil, err
 	}
 	if !safetensors.Is(head) {
-		return nil, nil, cmp.Or(sniff.NotData(head), errors.New("not a safetensors file"))
+		cause := cmp.Or(sniff.NotData(head), safetensors.CheckHeaderSize(head))
+		return nil, nil, cmp.Or(cause, errors.New("not a safetensors file"))
 	}
 	header, err := safetensors.ReadHeader(file, file.Size())
 	return file, header, err

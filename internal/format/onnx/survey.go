@@ -52,6 +52,7 @@ func newSurvey(functions []*onnxpb.Function) *survey {
 
 func (s *survey) outline(g *onnxpb.Graph, versions opsets, depth int) *outline {
 	checkDepth(depth)
+	checkSize(len(g.Nodes))
 	o := &outline{needs: map[*onnxpb.Node][]string{}}
 	needs := make([][]string, len(g.Nodes))
 	for i, n := range g.Nodes {
@@ -65,13 +66,17 @@ func (s *survey) outline(g *onnxpb.Graph, versions opsets, depth int) *outline {
 		}
 		o.needs[n] = needs[i]
 		checkDepth(o.depth)
-		if o.size > maxNodes {
-			graph.Failf("the model has over %d nodes, once its functions are expanded", maxNodes)
-		}
+		checkSize(o.size)
 	}
 	o.nodes, o.free = sortNodes(g, needs)
 	s.outlines[g] = o
 	return o
+}
+
+func checkSize(nodes int) {
+	if nodes > maxNodes {
+		graph.Failf("the model has over %d nodes, once its functions are expanded", maxNodes)
+	}
 }
 
 func checkDepth(depth int) {

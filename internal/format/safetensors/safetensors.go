@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/tensor"
@@ -55,6 +56,17 @@ type Header struct {
 // Is reports whether a file starts as safetensors do.
 func Is(head []byte) bool {
 	return len(head) > 8 && head[8] == '{' && binary.LittleEndian.Uint64(head) <= MaxHeader
+}
+
+// CheckHeaderSize returns an error if a file begins as one whose header is too large, so that [Is] does not hold.
+func CheckHeaderSize(head []byte) error {
+	if len(head) <= 8 || head[8] != '{' {
+		return nil
+	}
+	if size := binary.LittleEndian.Uint64(head); MaxHeader < size && size <= math.MaxUint32 {
+		return fmt.Errorf("the safetensors header has %d bytes, but the limit is %d", size, MaxHeader)
+	}
+	return nil
 }
 
 // ReadHeader reads the header of a file of which Is holds.

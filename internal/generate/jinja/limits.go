@@ -43,7 +43,8 @@ type meter struct {
 	steps     int64
 	nextCheck int64
 	memory    int64
-	charged   int // to the account of ctx
+	withheld  int64 // of maxSteps
+	charged   int   // to the account of ctx
 	depth     int
 }
 
@@ -54,9 +55,16 @@ func (m *meter) step(count int) {
 	}
 }
 
+// allowStepsForVariables follows their import. Real templates need many steps only for long
+// conversations, so with a short one, a template that would never end is stopped much sooner.
+func (m *meter) allowStepsForVariables() {
+	const leastSteps, stepsPerByte = 10_000_000, 256
+	m.withheld = max(maxSteps-leastSteps-stepsPerByte*m.memory, 0)
+}
+
 func (m *meter) checkSteps() {
-	if m.steps > maxSteps {
-		exceed("the template takes more than %d million steps", maxSteps/1_000_000)
+	if allowed := maxSteps - m.withheld; m.steps > allowed {
+		exceed("the template takes more than %d million steps", allowed/1_000_000)
 	}
 	m.checkContext()
 	m.nextCheck = m.steps + stepsPerCheck

@@ -236,6 +236,14 @@ func longConversation(roles ...string) map[string]any {
 	}
 }
 
+func TestAShortConversationAllowsFewerSteps(t *testing.T) {
+	const source = "{% set all = range(100000) | list %}{% for i in all %}{% for j in all %}{% endfor %}{% endfor %}"
+	_, err := renderSource(t.Context(), source, nil)
+	if !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), "more than 10 million steps") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRendersALongConversation(t *testing.T) {
 	text, err := renderSource(t.Context(), chatTemplate, longConversation("user", "assistant", "tool", "assistant"))
 	if err != nil {

@@ -94,6 +94,7 @@ func (r *renderer) render(t *Template, variables map[string]any) (_ Text, err er
 	defer func() { memory.AccountOf(r.ctx).Give(r.charged) }()
 	r.checkContext()
 	r.variables = r.importVariables(variables)
+	r.allowStepsForVariables()
 	out := r.newBuilder()
 	r.runBlock(t.root, nil, out)
 	result := out.str()

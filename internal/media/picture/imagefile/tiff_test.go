@@ -178,10 +178,13 @@ func TestPages(t *testing.T) {
 	two := tiff.File(first, second)
 	many := slices.Repeat([]tiff.Page{first}, 10_001)
 	hugeTiles := tiff.Tags{tiff.TileWidth: {1024}, tiff.TileHeight: {1024}}
+	const tileOffsets = 324
+	manyTiles := tiff.Tags{tileOffsets: make([]uint32, 1<<20+1)}
 	for name, c := range map[string]struct {
 		file []byte
 		want string
 	}{
+		"too many tiles":   {tiff.File(tiff.Grey(1, 1, manyTiles, "a")), "1048577 strips or tiles"},
 		"two":              {two, "^1 a\\|2 cb$"},
 		"thumbnails":       {tiff.File(thumbnail, first, thumbnail, second), "^1 a\\|2 cb$"},
 		"only a thumbnail": {tiff.File(thumbnail), "^1 t$"},

@@ -32,6 +32,10 @@ func (p Page) Decode(library Library) (image.Image, error) {
 		return nil, fmt.Errorf("the image takes %.0f MiB uncompressed, but the limit is %d: "+
 			"shrink it, or cut it into parts", size/(1<<20), maxStoredBytes>>20)
 	}
+	if pieces := max(p.count(tagStripOffsets), p.count(tagTileOffsets)); pieces > maxValues {
+		return nil, fmt.Errorf("the image has %d strips or tiles, but the limit is %d: save it as PNG",
+			pieces, maxValues)
+	}
 	m, err := d.decode()
 	if err != nil {
 		// The libraries do not tell a damaged file from one that is new to them.

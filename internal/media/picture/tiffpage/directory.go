@@ -206,6 +206,12 @@ func (p Page) has(tag uint16) bool {
 	return len(values) > 0
 }
 
+// count returns how many values a tag has.
+func (p Page) count(tag uint16) int {
+	values, size := p.values(tag)
+	return len(values) / max(size, 1)
+}
+
 // numbers returns up to maxValues of a tag's values. None is too large for an int of 32 bits.
 func (p Page) numbers(tag uint16) []int {
 	var numbers []int

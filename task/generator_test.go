@@ -134,7 +134,7 @@ func TestNewGeneratorRefusals(t *testing.T) {
 		"name its folder":     filepath.Join(decodertest.Random(t, nil), "tokenizer.json"),
 		"do not divide among": decodertest.Random(t, settings{"num_key_value_heads": 3}),
 		"head_dim is 7":       decodertest.Random(t, settings{"head_dim": 7}),
-		"no weight":           decodertest.Random(t, settings{"num_hidden_layers": 3}),
+		"no weight":           decodertest.Random(t, settings{"attention_bias": true}),
 	} {
 		if _, err := NewGenerator(t.Context(), model); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -19,13 +19,16 @@ import (
 type metadata = gguftest.Metadata
 
 // amongOtherFiles returns a folder and a file in it, beside which lies all that would change a checkpoint.
+// Only the file has an adapter beside it, since that would make the folder's name the adapter's.
 func amongOtherFiles(t *testing.T, f *gguftest.File) []string {
-	dir := testenv.Folder(t, files{
+	all := files{
 		"model.gguf": string(f.Bytes()), "config.json": `{"model_type": "llama", "id2label": {"0": "x"}}`,
 		"tokenizer.json": "?", "tokenizer_config.json": "?", "generation_config.json": "?", "modules.json": "?",
-		"chat_template.jinja": "?", "adapter_config.json": "?", "1_Pooling/config.json": "?",
-	})
-	return []string{dir, filepath.Join(dir, "model.gguf")}
+		"chat_template.jinja": "?", "1_Pooling/config.json": "?",
+	}
+	folder := testenv.Folder(t, all)
+	all["adapter_config.json"] = "?"
+	return []string{folder, filepath.Join(testenv.Folder(t, all), "model.gguf")}
 }
 
 func TestGGUFGeneratesWhatItsCheckpointDoes(t *testing.T) {

@@ -97,23 +97,23 @@ type TuningScore struct {
 // Under MPI every rank must call it alike. Only the first calls Note and Progress, writes, and gets a result.
 // The others return once the folder is written, or with the error that kept it from being written.
 func Tune(ctx context.Context, t Tuning, options ...Option) (*TuningResult, error) {
-	r, err := newTuner(ctx, t, options)
+	world, err := ranks.World()
 	if err != nil {
 		return nil, err
 	}
-	defer r.close()
-	if err := r.prepare(ctx); err != nil {
+	r, err := newTuner(ctx, t, world, options)
+	if err == nil {
+		defer r.close()
+		err = r.prepare(ctx)
+	}
+	if err := ranks.Agree(world, err); err != nil {
 		return nil, err
 	}
 	return r.run(ctx)
 }
 
 // newTuner checks all that it can before a model is downloaded.
-func newTuner(ctx context.Context, t Tuning, options []Option) (*tuner, error) {
-	world, err := ranks.World()
-	if err != nil {
-		return nil, err
-	}
+func newTuner(ctx context.Context, t Tuning, world ranks.Group, options []Option) (*tuner, error) {
 	if err := t.Validate(); err != nil {
 		return nil, engine.BadInput(err)
 	}

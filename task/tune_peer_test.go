@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/ranks"
 	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/internal/tuning"
@@ -30,7 +31,7 @@ type peerRun struct {
 func beforeTraining(t *testing.T, settings Tuning) peerRun {
 	run := peerRun{Start: t.TempDir(), Result: settings.Folder, Examples: settings.Examples, Rate: settings.Rate}
 	settings.Folder = run.Start
-	r := sure(newTuner(t.Context(), settings, nil))
+	r := sure(newTuner(t.Context(), settings, ranks.Alone{}, nil))
 	defer r.close()
 	must(t, r.prepare(t.Context()))
 	must(t, r.save(t.Context()))

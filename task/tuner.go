@@ -230,7 +230,7 @@ func (r *tuner) score(ctx context.Context, held, others []tuning.Row) (*TuningSc
 
 func (r *tuner) train(ctx context.Context, plan tuning.Plan, rows []tuning.Row, fingerprint string) ([]float64, error) {
 	run, err := r.learner.Start(plan, rows)
-	if err != nil {
+	if err := ranks.Agree(r.world, err); err != nil {
 		return nil, err
 	}
 	checkpoint, hasOthers := r.folder.Unfinished(fingerprint)

@@ -134,8 +134,9 @@ func (c *cache) extend(l *lease, positions int) bool {
 	return true
 }
 
-// fit reports whether a text has room for all its tokens, and for any recurrent state.
-func (c *cache) fit(t *text) bool { return c.extend(&t.lease, len(t.ids)) && c.reserveState(&t.lease) }
+// fit reports whether a text has room for all its tokens, and for any recurrent state. The state comes first,
+// so that a text which must wait for one evicts no pages.
+func (c *cache) fit(t *text) bool { return c.reserveState(&t.lease) && c.extend(&t.lease, len(t.ids)) }
 
 // reclaimable returns at least as many pages as extend could take.
 func (c *cache) reclaimable() int {

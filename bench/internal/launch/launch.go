@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Server is a process that answers on loopback.
@@ -58,6 +59,9 @@ func Serve(commandLine ...string) (*Server, error) {
 
 // Stop sends SIGTERM, and waits for the server to end. It fails unless the exit status is 0.
 func (s *Server) Stop() error {
+	const patience = 5 * time.Minute
+	stuck := time.AfterFunc(patience, func() { _ = s.Process.Kill() })
+	defer stuck.Stop()
 	err := s.Process.Signal(syscall.SIGTERM)
 	<-s.logEnded
 	return errors.Join(err, s.Wait())

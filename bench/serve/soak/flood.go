@@ -82,6 +82,9 @@ func (f *flood) report(jobs []*job) (err error) {
 		t := f.tallies[j]
 		fmt.Printf("| %s | %.1f | %d | %d | %d | %d | %d |\n",
 			j.name, j.capacity, t.right, t.rightAfterSignal, t.busy, t.left, t.failed)
+		if t.right == 0 {
+			err = errors.Join(err, fmt.Errorf("no %s were answered", j.name))
+		}
 	}
 	for message, count := range f.faults {
 		err = errors.Join(err, fmt.Errorf("%d times, %s", count, message))

@@ -11,7 +11,7 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var sampledModels = []string{"resnet18", "mobilenetv2-qdq", "minilm-int8", "lstm", "silero-vad"}
+var sampledModels = []string{"resnet18", "mobilenetv2-qdq", "minilm-int8-blocks", "lstm", "silero-vad"}
 
 // ONNX Runtime must get from each export what it got from the original.
 func TestRealModels(t *testing.T) {

@@ -72,6 +72,9 @@ func (r *rowReader) peek(i int) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		if i == cap(r.ahead) {
+			r.ahead = slices.Grow(r.ahead, i) // append adds only a quarter, which is slow on millions of lines
+		}
 		r.ahead = append(r.ahead, line)
 	}
 	return r.ahead[i], nil

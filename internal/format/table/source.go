@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -36,34 +37,45 @@ func (s *source) startsAsJSON() bool {
 }
 
 func (s *source) Read(p []byte) (int, error) {
-	for i := range p {
-		c, err := s.readByte()
-		if err != nil {
-			return i, err
-		}
-		p[i] = c
-		if c == '\n' {
-			return i + 1, nil
-		}
+	if len(p) == 0 {
+		return 0, nil
 	}
-	return len(p), nil
+	piece, err := s.readPiece(len(p))
+	return copy(p, piece), err
 }
 
-func (s *source) readByte() (byte, error) {
+var lineFeed = []byte{'\n'}
+
+// readPiece returns either the end of a line, or some of its text. That is valid until the next read.
+func (s *source) readPiece(most int) ([]byte, error) {
 	if s.room == 0 {
-		return 0, errTooLong
+		return nil, errTooLong
 	}
-	c, err := s.text.ReadByte()
+	first, err := s.text.Peek(1)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	s.room--
 	if !s.midLine {
 		s.line++
 	}
-	s.midLine = c != '\r' && c != '\n'
+	s.midLine = first[0] != '\r' && first[0] != '\n'
+	if !s.midLine {
+		s.room--
+		return lineFeed, s.passLineEnd()
+	}
+	piece, _ := s.text.Peek(min(most, s.room, s.text.Buffered())) // which cannot fail
+	if end := bytes.IndexAny(piece, "\r\n"); end >= 0 {
+		piece = piece[:end]
+	}
+	s.room -= len(piece)
+	_, err = s.text.Discard(len(piece))
+	return piece, err
+}
+
+func (s *source) passLineEnd() error {
+	c, err := s.text.ReadByte()
 	if c != '\r' {
-		return c, nil
+		return err
 	}
 	// Python's csv module ends rows with CR CR LF on Windows, unless it is told not to.
 	next, _ := s.text.Peek(2) // a read that fails will fail again
@@ -73,7 +85,7 @@ func (s *source) readByte() (byte, error) {
 			break
 		}
 	}
-	return '\n', err
+	return err
 }
 
 // readLine returns the next line without its end, or io.EOF.
@@ -81,15 +93,15 @@ func (s *source) readLine() (string, error) {
 	var line strings.Builder
 	s.room = lines.MaxBytes
 	for {
-		c, err := s.readByte()
+		piece, err := s.readPiece(lines.MaxBytes)
 		switch {
 		case errors.Is(err, errTooLong):
 			return "", fmt.Errorf("line %d %w", s.line, err)
-		case c == '\n' || errors.Is(err, io.EOF) && line.Len() > 0:
+		case bytes.Equal(piece, lineFeed) || errors.Is(err, io.EOF) && line.Len() > 0:
 			return line.String(), lines.Check(line.String(), s.line)
 		case err != nil:
 			return "", err
 		}
-		line.WriteByte(c)
+		line.Write(piece)
 	}
 }

@@ -121,8 +121,8 @@ func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling
 	if err := sampling.Validate(); err != nil {
 		return engine.BadInput(err)
 	}
-	if err := c.offerTools(ctx, &run.reply, sampling.Constraint); err != nil {
-		return err
+	if err := checkTools(c.Tools, c.ToolChoice); err != nil {
+		return engine.BadInput(err)
 	}
 	shown := generic.Pick(c.ToolChoice.None, nil, c.Tools)
 	prompt, err := g.template.render(ctx, sampling.Constraint.instruct(messages), shown, c.Variables)
@@ -131,6 +131,10 @@ func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling
 	}
 	ids, err := g.encode(prompt.String, g.template.encodeOptions(prompt))
 	if err != nil {
+		return err
+	}
+	// Compiling many tools can take seconds, so a prompt that is far too long is refused first.
+	if err := c.offerTools(ctx, &run.reply, sampling.Constraint); err != nil {
 		return err
 	}
 	if memory.AccountOf(ctx) == nil { // a server's chat has only this turn

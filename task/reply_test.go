@@ -135,6 +135,16 @@ func TestCallThatIsCutShortIsNotKept(t *testing.T) {
 	}
 }
 
+func TestALongPromptIsRefusedBeforeItsToolsAreCompiled(t *testing.T) {
+	g := openGenerator(t, decodertest.Scripted(t, decodertest.Template, ""))
+	chat := g.NewChat()
+	chat.Tools = []Tool{{Name: "a", Parameters: []byte(`{"$ref": "#/nowhere"}`)}}
+	got := record(chat.Say(t.Context(), strings.Repeat("a", overrunShown*g.ContextLength()), Sampling{}))
+	if !errors.Is(got.err, ErrContextLength) {
+		t.Errorf("want a prompt that is too long, got %v", got.err)
+	}
+}
+
 func TestToolsAreRefused(t *testing.T) {
 	g := openGenerator(t, decodertest.Scripted(t, hermesTemplate, ""))
 	for want, chat := range map[string]Chat{

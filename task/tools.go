@@ -64,11 +64,8 @@ type callable struct {
 	arguments *grammar.Grammar
 }
 
-// callables compiles the tools that a choice allows.
+// callables compiles the tools that a choice allows, which have passed [checkTools].
 func callables(ctx context.Context, tools []Tool, choice ToolChoice) (list []callable, err error) {
-	if err := checkTools(tools, choice); err != nil {
-		return nil, engine.BadInput(err)
-	}
 	for _, tool := range tools {
 		if choice.None || choice.Only != nil && !slices.Contains(choice.Only, tool.Name) {
 			continue
@@ -101,6 +98,9 @@ func checkTools(tools []Tool, choice ToolChoice) error {
 			return fmt.Errorf("two tools are called %s", tool.Name)
 		}
 		named[tool.Name] = true
+		if _, err := tool.parameters(); err != nil && !choice.None {
+			return fmt.Errorf("the parameters of the tool %s: %w", tool.Name, err)
+		}
 	}
 	for _, name := range choice.Only {
 		if !named[name] {

@@ -151,17 +151,26 @@ func (r *generation) extend(
 	return relay(generate.Continue(ctx, r.decoder, request), yield)
 }
 
-// relay yields the tokens of each step, up to the last of the text.
+// relay yields the tokens of each step. The last waits until the steps have ended, and so have given back their
+// memory. Otherwise a caller's next request could be refused for what this one still holds.
 func relay(steps iter.Seq2[[]Token, error], yield func(Token) bool) error {
+	var last Token
 	for tokens, err := range steps {
 		if err != nil {
 			return err
 		}
 		for _, token := range tokens {
-			if !yield(token) || token.Finish != "" {
+			if token.Finish != "" {
+				last = token
+				break
+			}
+			if !yield(token) {
 				return nil
 			}
 		}
+	}
+	if last.Finish != "" {
+		yield(last)
 	}
 	return nil
 }

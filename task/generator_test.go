@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
@@ -264,6 +265,24 @@ func TestWhereTemplatesComeFrom(t *testing.T) {
 			}
 		} else if got, _ := g.template.render(t.Context(), messages, nil, nil); got.String != test.want {
 			t.Errorf("got %q, want %q", got.String, test.want)
+		}
+	}
+}
+
+func TestMemoryIsGivenBackBeforeTheLastToken(t *testing.T) {
+	for _, model := range []string{decodertest.Random(t, nil), decodertest.RandomT5(t, nil)} {
+		g := openGenerator(t, model)
+		pool := memory.NewPool(64 << 20)
+		ctx := memory.WithAccount(t.Context(), pool.Open())
+		for range 200 {
+			for token, err := range g.Generate(ctx, "abc", Sampling{MaxTokens: 2}) {
+				if err != nil {
+					t.Fatal(err)
+				}
+				if held := pool.Held(); token.Finish != "" && held > 0 {
+					t.Fatalf("%d bytes are still held at the last token", held)
+				}
+			}
 		}
 	}
 }

@@ -16,6 +16,9 @@ const maxTexts = 64
 func (s *scheduler) plan() (feeds []feed) {
 	var prompting []*text
 	s.cache.refusal = nil
+	for _, t := range s.texts {
+		t.isPaused = t.unread() >= runAhead
+	}
 	for _, t := range s.admit() {
 		if len(t.pending()) == 1 {
 			feeds = append(feeds, feed{text: t, tokens: t.pending()})
@@ -43,7 +46,7 @@ func (s *scheduler) admit() (ready []*text) {
 	for i, t := range s.texts {
 		s.markIfLong(t)
 		hadPages := t.lease.pages != nil
-		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !t.isUnderWay() {
+		if t.isPaused || len(ready) == s.pace.within(maxTexts) || isFull && !t.isUnderWay() {
 			continue
 		}
 		mayPreempt := t.isUnderWay()
@@ -86,7 +89,7 @@ func (s *scheduler) preempt(ready []*text, index int, isUnderWay bool) bool {
 		if i == index || t.lease.pages == nil || slices.Contains(ready, t) {
 			continue
 		}
-		if t.isPaused() {
+		if t.isPaused {
 			loser = t
 			break
 		}

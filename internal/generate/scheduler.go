@@ -268,7 +268,7 @@ func (s *scheduler) giveUpPages(needy []*text) bool {
 // stall deals with texts that have no memory for some reason, and reports whether to go on at once. The first that
 // has not begun is refused. The others wait, if it is only that other jobs hold the memory.
 func (s *scheduler) stall(reason error) bool {
-	waiting := slices.DeleteFunc(slices.Clone(s.texts), (*text).isPaused)
+	waiting := slices.DeleteFunc(slices.Clone(s.texts), func(t *text) bool { return t.isPaused })
 	if len(waiting) == 0 {
 		return false
 	}

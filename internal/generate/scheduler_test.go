@@ -292,6 +292,36 @@ func TestASlowReaderHoldsUpNobody(t *testing.T) {
 	}
 }
 
+func TestAReaderThatWakesWithinAPassTurnsNobodyAway(t *testing.T) {
+	d := load(decodertest.Random(t, nil), onCPU())
+	ctx, _ := withPages(t, d, 12)
+	onScheduler(d, func(s *scheduler) {
+		add := func(prompt []int64) *text {
+			added := newText(ctx, request(prompt, 40), make(chan step, 40))
+			added.end = func(err error) {
+				if err != nil {
+					t.Errorf("a text of %d tokens: %v", len(prompt), err)
+				}
+			}
+			s.add(added)
+			return added
+		}
+		slow := add(someTokens(500))
+		for !slow.started {
+			s.pass()
+		}
+		unread := runAhead
+		slow.unread = func() int { // its reader takes one each time that the scheduler has looked
+			unread--
+			return unread + 1
+		}
+		late := add(someTokens(701)[1:]) // which needs the slow one's pages
+		s.pass()
+		s.finish(slow, nil)
+		s.finish(late, nil)
+	})
+}
+
 func TestATextEndsWhereMemoryDoes(t *testing.T) {
 	d := load(decodertest.Random(t, nil), onCPU())
 	ctx, _ := withPages(t, d, 12)

@@ -108,14 +108,14 @@ type text struct {
 	// computed counts the tokens that it has fed before its first choice, with which it has started.
 	prompt, computed int
 	started          bool
+	// isPaused says that it waits for its reader. That may wake at any time, so each pass looks only once.
+	isPaused bool
 }
 
 // pending returns the tokens whose keys and values are yet to be computed.
 func (t *text) pending() []int64 { return t.ids[t.lease.length:] }
 
 func (t *text) isUnderWay() bool { return t.started || t.lease.pages != nil }
-
-func (t *text) isPaused() bool { return t.unread() >= runAhead }
 
 // Continue yields the value of each choice. An error ends the sequence. Leaving the loop or
 // cancelling ctx ends the work.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skiff/skiff"
@@ -118,23 +119,20 @@ func TestStalledUploadsTurnNobodyAway(t *testing.T) {
 	packed := compressed(t, padded)
 	for encoding, sent := range map[string]string{"gzip": packed[:len(packed)-4], "": padded[:maxBody/4]} {
 		s := newServer(t, serve.Config{MaxBody: maxBody, MemoryLimit: 12 * maxBody})
-		var clients sync.WaitGroup
-		var uploads []*io.PipeWriter
-		for range 40 {
-			body, upload := io.Pipe()
-			r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, infer, body)
-			r.Header.Set("Content-Encoding", encoding)
-			clients.Go(func() { s.ServeHTTP(connection{httptest.NewRecorder(), upload}, r) })
-			_, err := io.WriteString(upload, sent)
-			check(t, err)
-			uploads = append(uploads, upload)
-		}
-		expect(t, call(t.Context(), s, infer, xorRequest), 200)
-		expect(t, call(t.Context(), s, infer, packed, "Content-Encoding", "gzip"), 200)
-		for _, upload := range uploads {
-			upload.CloseWithError(io.ErrUnexpectedEOF)
-		}
-		clients.Wait()
+		synctest.Test(t, func(t *testing.T) {
+			for range 40 {
+				body, upload := io.Pipe()
+				defer upload.CloseWithError(io.ErrUnexpectedEOF)
+				r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, infer, body)
+				r.Header.Set("Content-Encoding", encoding)
+				go s.ServeHTTP(connection{httptest.NewRecorder(), upload}, r)
+				_, err := io.WriteString(upload, sent)
+				check(t, err)
+				time.Sleep(4 * time.Millisecond) // so that some are refused, and some take the room of quiet ones
+			}
+			expect(t, call(t.Context(), s, infer, xorRequest), 200)
+			expect(t, call(t.Context(), s, infer, packed, "Content-Encoding", "gzip"), 200)
+		})
 		await(t, s, "skiff_request_memory_bytes 0")
 	}
 }

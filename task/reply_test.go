@@ -145,6 +145,15 @@ func TestALongPromptIsRefusedBeforeItsToolsAreCompiled(t *testing.T) {
 	}
 }
 
+func TestAToolThatMayNotBeCalledNeedsNoObjectSchema(t *testing.T) {
+	chat := openGenerator(t, decodertest.Scripted(t, hermesTemplate, "a")).NewChat()
+	chat.Tools = []Tool{{Name: "now"}, {Name: "odd", Parameters: []byte(`{"type": "string"}`)}}
+	chat.ToolChoice.Only = []string{"now"}
+	if got := record(chat.Say(t.Context(), "a", Sampling{})); got.err != nil {
+		t.Error(got.err)
+	}
+}
+
 func TestToolsAreRefused(t *testing.T) {
 	g := openGenerator(t, decodertest.Scripted(t, hermesTemplate, ""))
 	for want, chat := range map[string]Chat{

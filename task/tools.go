@@ -54,6 +54,10 @@ type ToolChoice struct {
 	Only []string
 }
 
+func (c ToolChoice) allows(name string) bool {
+	return !c.None && (c.Only == nil || slices.Contains(c.Only, name))
+}
+
 const maxTools = 128
 
 var toolName = regexp.MustCompile(`^[\w.:/-]{1,128}$`)
@@ -67,12 +71,12 @@ type callable struct {
 // callables compiles the tools that a choice allows, which have passed [checkTools].
 func callables(ctx context.Context, tools []Tool, choice ToolChoice) (list []callable, err error) {
 	for _, tool := range tools {
-		if choice.None || choice.Only != nil && !slices.Contains(choice.Only, tool.Name) {
+		if !choice.allows(tool.Name) {
 			continue
 		}
 		arguments, err := tool.arguments()
 		if err != nil {
-			return nil, engine.BadInput(fmt.Errorf("the parameters of the tool %s: %w", tool.Name, err))
+			return nil, engine.BadInput(tool.badParameters(err))
 		}
 		if err := cmp.Or(ctx.Err(), generate.Hold(ctx, arguments.Size())); err != nil {
 			return nil, err
@@ -98,8 +102,8 @@ func checkTools(tools []Tool, choice ToolChoice) error {
 			return fmt.Errorf("two tools are called %s", tool.Name)
 		}
 		named[tool.Name] = true
-		if _, err := tool.parameters(); err != nil && !choice.None {
-			return fmt.Errorf("the parameters of the tool %s: %w", tool.Name, err)
+		if _, err := tool.parameters(); err != nil && choice.allows(tool.Name) {
+			return tool.badParameters(err)
 		}
 	}
 	for _, name := range choice.Only {
@@ -132,6 +136,10 @@ func (t Tool) parameters() (json.RawMessage, error) {
 		return nil, fmt.Errorf("their type is %.40v, want object", keywords["type"])
 	}
 	return t.Parameters, nil
+}
+
+func (t Tool) badParameters(cause error) error {
+	return fmt.Errorf("the parameters of the tool %s: %w", t.Name, cause)
 }
 
 func (t Tool) arguments() (*grammar.Grammar, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/task"
 )
 
@@ -87,12 +88,12 @@ func (r *audioRequest) readFields(form *multipart.Reader) (fileAt int, err error
 
 func (r *audioRequest) readField(part *multipart.Part) error {
 	name := strings.TrimSuffix(part.FormName(), "[]")
-	value, err := io.ReadAll(io.LimitReader(part, longestFormField+1))
+	value, err := bounded.ReadAll(part, longestFormField)
 	switch {
+	case errors.Is(err, bounded.ErrTooLarge):
+		return refusal(http.StatusRequestEntityTooLarge, "%.80q is over the limit of %d bytes", name, longestFormField)
 	case err != nil:
 		return unreadableForm(err)
-	case len(value) > longestFormField:
-		return refusal(http.StatusRequestEntityTooLarge, "%.80q is over the limit of %d bytes", name, longestFormField)
 	case !utf8.Valid(value):
 		return badRequest("%.80q is not UTF-8", name)
 	case len(value) == 0: // as a web page sends a field that was left blank

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/format/sniff"
@@ -91,12 +91,12 @@ func readJSON(local locate.File, into any) error {
 	}
 	defer file.Close()
 	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxSettingsBytes+1))
+	data, err := bounded.ReadAll(text, maxSettingsBytes)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return fmt.Errorf("it is over the limit of %d MiB", maxSettingsBytes>>20)
+	}
 	if err != nil {
 		return err
-	}
-	if len(data) > maxSettingsBytes {
-		return fmt.Errorf("it is over the limit of %d MiB", maxSettingsBytes>>20)
 	}
 	err = json.Unmarshal(data, into)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

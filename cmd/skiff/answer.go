@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
@@ -100,12 +101,12 @@ func (c *answerCommand) readContext(cmd *cobra.Command) (string, error) {
 	}
 	source = interruptible(cmd.Context(), source)
 	defer source.Close()
-	data, err := io.ReadAll(io.LimitReader(source, largestContext+1))
+	data, err := bounded.ReadAll(source, largestContext)
 	switch {
+	case errors.Is(err, bounded.ErrTooLarge):
+		return "", fmt.Errorf("%s is over the limit of %d MiB", name, largestContext>>20)
 	case err != nil:
 		return "", err
-	case len(data) > largestContext:
-		return "", fmt.Errorf("%s is over the limit of %d MiB", name, largestContext>>20)
 	case !utf8.Valid(data):
 		return "", fmt.Errorf("%s is not UTF-8 text", name)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/bounded"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
@@ -141,12 +143,12 @@ func parseInput(text string, port format.Port) (skiff.Value, error) {
 	}
 	defer file.Close()
 	limit := int(memory.DefaultBudget()) / 64 // parsed JSON is many times larger than its text
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	data, err := bounded.ReadAll(file, int64(limit))
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("%s is over the limit of %s for JSON: use -i", path, memory.Format(limit))
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %s for JSON: use -i", path, memory.Format(limit))
 	}
 	return valuejson.Parse(bytes.TrimSpace(data), port.Type)
 }
